@@ -1,0 +1,28 @@
+/* The engine's only allocator, so that specs can count allocations and fail any one of them. Thread-safe. */
+#pragma once
+
+#include <stddef.h>
+
+#include "engine/base/error.h"
+
+/* Zeroed memory on a cache line, or NULL with the message set. Large blocks sit in huge pages, and take no
+ * memory until they are touched. */
+void *ge_allocate(size_t bytes);
+void ge_free(void *memory);
+char *ge_copy_string(const char *text);
+
+/* Memory that only grows. Its contents do not survive growth. */
+typedef struct ge_scratch {
+  void *data;
+  size_t bytes;
+} ge_scratch;
+ge_status ge_scratch_reserve(ge_scratch *scratch, size_t bytes);
+
+typedef struct ge_memory_use {
+  int64_t blocks, bytes;   /* now */
+  int64_t large_allocated; /* blocks in huge pages, ever */
+} ge_memory_use;
+ge_memory_use ge_memory_in_use(void);
+
+/* Fails the nth allocation from now, or none for 0. Returns whether the previous one was still to come. */
+bool ge_fail_allocation(int64_t nth);

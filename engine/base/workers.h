@@ -1,0 +1,34 @@
+/* A pool of threads that runs tasks and shares loops. Thread-safe. */
+#pragma once
+
+#include "engine/base/error.h"
+
+typedef struct ge_workers ge_workers;
+
+/* Belongs to the caller, and stays alive until it has run. */
+typedef struct ge_task {
+  void (*run)(void *context);
+  void *context;
+  struct ge_task *next;
+} ge_task;
+
+typedef ge_status (*ge_loop_body)(void *context, int64_t start, int64_t stop);
+
+ge_status ge_workers_new(int count, ge_workers **workers);
+
+/* Runs the tasks that are still queued, then joins the threads. */
+void ge_workers_free(ge_workers *workers);
+
+/* The pool for work outside a loader, with a thread for each usable CPU. NULL if it cannot start. */
+ge_workers *ge_workers_shared(void);
+int ge_workers_count(const ge_workers *workers);
+
+/* An urgent task goes to the head of the queue. */
+void ge_workers_submit(ge_workers *workers, ge_task *task, bool urgent);
+
+/* Calls `body` on [0, count) in pieces of `grain`, on the calling thread and on idle workers (none for NULL).
+ * The pieces do not depend on the number of threads. Stops at the first failure or an interrupt. */
+ge_status ge_workers_for(ge_workers *workers, int64_t count, int64_t grain, ge_loop_body body, void *context);
+
+/* As ge_workers_for on the shared pool, which small loops do not start. */
+ge_status ge_parallel_for(int64_t count, int64_t grain, ge_loop_body body, void *context);

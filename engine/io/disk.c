@@ -1,0 +1,288 @@
+#include "engine/io/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <liburing.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/io/file.h"
+
+enum {
+  QUEUE_DEPTH = 64,
+  MOST_QUEUES = 4, /* enough for any one device, and a bound on staging memory */
+  PREAD_THREADS = 32,
+  PAGE = 4096,
+  READ_BYTES = 128 << 10,
+  GAP_BYTES = 8 << 10 /* reading through a gap this small is cheaper than another request */
+};
+
+/* Staging memory for reads in flight, with its ring if there is one. One thread uses it at a time. */
+typedef struct queue {
+  struct io_uring ring;
+  char *memory, *staging;
+  struct queue *next;
+} queue;
+
+struct ge_disk {
+  ge_array table; /* keeps the mapping, and with it the path */
+  const char *path;
+  int descriptor;
+  ge_disk_method method;
+  int64_t first_row_offset, row_bytes, block, slot_bytes;
+  ge_workers *readers;  /* for pread */
+  pthread_mutex_t lock; /* guards `idle` */
+  queue *idle;
+};
+
+/* One read, which covers the wanted rows [first, last). */
+typedef struct extent {
+  int64_t first, last;
+  int64_t offset, length, needed; /* `length` is `needed` rounded up to a block */
+} extent;
+
+typedef struct reading {
+  ge_disk *disk;
+  const ge_keyed *wanted;
+  ge_row_sink sink;
+  void *context;
+  _Atomic int64_t bytes_read;
+} reading;
+
+static void free_queue(const ge_disk *disk, queue *unused) {
+  if (disk->method.io_uring)
+    io_uring_queue_exit(&unused->ring);
+  ge_free(unused->memory);
+  ge_free(unused);
+}
+
+static ge_status take_queue(ge_disk *disk, queue **taken) {
+  pthread_mutex_lock(&disk->lock);
+  *taken = disk->idle;
+  if (*taken)
+    disk->idle = (*taken)->next;
+  pthread_mutex_unlock(&disk->lock);
+  if (*taken)
+    return GE_OK;
+
+  queue *made = ge_allocate(sizeof *made);
+  size_t bytes = (size_t)disk->slot_bytes * (disk->method.io_uring ? QUEUE_DEPTH : 1);
+  ge_status status = made && (made->memory = ge_allocate(bytes + PAGE)) ? GE_OK : GE_NO_MEMORY;
+  if (status == GE_OK && disk->method.io_uring && (errno = -io_uring_queue_init(QUEUE_DEPTH, &made->ring, 0)))
+    status = ge_fail_system("set up io_uring for", disk->path);
+  if (status != GE_OK) {
+    ge_free(made ? made->memory : NULL);
+    ge_free(made);
+    return status;
+  }
+  made->staging = made->memory + (0 - (uintptr_t)made->memory) % PAGE;
+  *taken = made;
+  return GE_OK;
+}
+
+static void give_queue_back(ge_disk *disk, queue *used) {
+  pthread_mutex_lock(&disk->lock);
+  used->next = disk->idle;
+  disk->idle = used;
+  pthread_mutex_unlock(&disk->lock);
+}
+
+static int64_t row_offset(const reading *job, int64_t i) {
+  return job->disk->first_row_offset + (int64_t)job->wanted[i].key * job->disk->row_bytes;
+}
+
+static extent next_extent(const reading *job, int64_t first, int64_t stop) {
+  const ge_disk *disk = job->disk;
+  extent read = {.first = first, .last = first, .offset = row_offset(job, first) / disk->block * disk->block};
+  for (; read.last < stop; read.last++) {
+    int64_t start = row_offset(job, read.last) - read.offset;
+    if (read.last > first && (start - read.needed > GAP_BYTES || start + disk->row_bytes > disk->slot_bytes))
+      break;
+    read.needed = start + disk->row_bytes;
+  }
+  read.length = (read.needed + disk->block - 1) / disk->block * disk->block;
+  return read;
+}
+
+/* Completes a read of which `done` bytes have arrived, and hands over its rows. */
+static ge_status finish_extent(reading *job, extent read, char *staging, int64_t done) {
+  const ge_disk *disk = job->disk;
+  while (done < read.needed) {
+    int64_t from = done / disk->block * disk->block;
+    ssize_t more = pread(disk->descriptor, staging + from, (size_t)(read.length - from), read.offset + from);
+    if (more < 0 && errno == EINTR)
+      continue;
+    if (more < 0)
+      return ge_fail_system("read", disk->path);
+    if (from + more <= done)
+      return ge_fail(GE_IO_ERROR, "cannot read %s: it ends before row %llu, so it was cut while in use",
+                     disk->path, (unsigned long long)job->wanted[read.last - 1].key);
+    done = from + more;
+  }
+  job->bytes_read += done;
+  enum { AT_ONCE = 256 };
+  const char *rows[AT_ONCE];
+  for (int64_t first = read.first; first < read.last; first += AT_ONCE) {
+    int64_t count = GE_MIN(read.last - first, AT_ONCE);
+    for (int64_t i = 0; i < count; i++)
+      rows[i] = staging + (row_offset(job, first + i) - read.offset);
+    job->sink(job->context, job->wanted + first, rows, count);
+  }
+  return GE_OK;
+}
+
+static ge_status read_with_pread(reading *job, queue *with, int64_t start, int64_t stop) {
+  while (start < stop) {
+    extent read = next_extent(job, start, stop);
+    GE_TRY(finish_extent(job, read, with->staging, 0));
+    start = read.last;
+  }
+  return GE_OK;
+}
+
+/* After a failure no read is added, but those in flight are awaited: they still write to the staging memory.
+ */
+static ge_status read_with_ring(reading *job, queue *with, int64_t start, int64_t stop) {
+  const ge_disk *disk = job->disk;
+  extent reads[QUEUE_DEPTH];
+  int free_slots[QUEUE_DEPTH], free_count = 0;
+  for (; free_count < QUEUE_DEPTH; free_count++)
+    free_slots[free_count] = free_count;
+  ge_status status = GE_OK;
+  while ((status == GE_OK && start < stop) || free_count < QUEUE_DEPTH) {
+    while (status == GE_OK && start < stop && free_count > 0) {
+      int slot = free_slots[--free_count];
+      extent read = reads[slot] = next_extent(job, start, stop);
+      struct io_uring_sqe *entry = io_uring_get_sqe(&with->ring);
+      io_uring_prep_read(entry, disk->descriptor, with->staging + slot * disk->slot_bytes,
+                         (unsigned)read.length, (uint64_t)read.offset);
+      entry->user_data = (uint64_t)slot;
+      start = read.last;
+    }
+    errno = -io_uring_submit_and_wait(&with->ring, 1);
+    if (errno > 0 && errno != EINTR && errno != EAGAIN && errno != EBUSY)
+      return ge_fail_system("read", disk->path);
+    struct io_uring_cqe *done = NULL;
+    while (io_uring_peek_cqe(&with->ring, &done) == 0) {
+      int slot = (int)done->user_data;
+      /* A failed read is tried again with pread, which then names the error. */
+      if (status == GE_OK)
+        status =
+            finish_extent(job, reads[slot], with->staging + slot * disk->slot_bytes, GE_MAX(done->res, 0));
+      io_uring_cqe_seen(&with->ring, done);
+      free_slots[free_count++] = slot;
+    }
+    if (status == GE_OK)
+      status = ge_check_interrupt();
+  }
+  return status;
+}
+
+static ge_status read_piece(void *context, int64_t start, int64_t stop) {
+  reading *job = context;
+  queue *with = NULL;
+  GE_TRY(take_queue(job->disk, &with));
+  ge_status status = (job->disk->method.io_uring ? read_with_ring : read_with_pread)(job, with, start, stop);
+  if (status == GE_OK)
+    give_queue_back(job->disk, with);
+  else
+    free_queue(job->disk, with);
+  return status;
+}
+
+ge_status ge_disk_read(ge_disk *disk, ge_workers *workers, const ge_keyed *wanted, int64_t count,
+                       ge_row_sink sink, void *context, int64_t *bytes_read) {
+  if (disk->row_bytes == 0)
+    return GE_OK;
+  reading job = {.disk = disk, .wanted = wanted, .sink = sink, .context = context};
+  int64_t pieces = GE_MIN(ge_workers_count(workers), MOST_QUEUES), least = 4 * (int64_t)QUEUE_DEPTH;
+  if (!disk->method.io_uring) {
+    workers = disk->readers;
+    pieces = 4 * (int64_t)PREAD_THREADS;
+    least = 8;
+  }
+  ge_status status = ge_workers_for(workers, count, GE_MAX(count / pieces + 1, least), read_piece, &job);
+  *bytes_read += job.bytes_read;
+  return status;
+}
+
+/* The smallest block that direct reads accept, found by trying: some file systems only refuse at the read. */
+static int64_t find_block(int descriptor) {
+  _Alignas(PAGE) char page[PAGE];
+  for (int64_t block = 512; block <= PAGE; block *= 2) {
+    if (pread(descriptor, page, (size_t)block, 0) > 0 && pread(descriptor, page, (size_t)block, block) >= 0)
+      return block;
+  }
+  return 0;
+}
+
+static bool has_io_uring(void) {
+  struct io_uring_probe *probe = io_uring_get_probe();
+  bool reads = probe && io_uring_opcode_supported(probe, IORING_OP_READ);
+  io_uring_free_probe(probe);
+  return reads;
+}
+
+static ge_status open_file(ge_disk *disk, const ge_mapping *mapping) {
+  struct stat info;
+  disk->descriptor = open(disk->path, O_RDONLY | O_CLOEXEC);
+  if (disk->descriptor < 0 || fstat(disk->descriptor, &info) != 0)
+    return ge_fail_system("open", disk->path);
+  if (info.st_dev != mapping->device || info.st_ino != mapping->inode)
+    return ge_fail(GE_IO_ERROR, "%s was replaced after it was loaded: open it again", disk->path);
+  disk->method.direct = disk->method.direct && fcntl(disk->descriptor, F_SETFL, O_DIRECT) == 0 &&
+                        (disk->block = find_block(disk->descriptor)) > 0;
+  if (!disk->method.direct) {
+    fcntl(disk->descriptor, F_SETFL, 0);
+    posix_fadvise(disk->descriptor, 0, 0, POSIX_FADV_RANDOM);
+    disk->block = 512;
+  }
+  disk->method.io_uring = disk->method.io_uring && has_io_uring();
+  return disk->method.io_uring ? GE_OK : ge_workers_new(PREAD_THREADS, &disk->readers);
+}
+
+ge_status ge_disk_open(const ge_array *table, ge_disk_method *method, ge_disk **disk) {
+  const ge_mapping *mapping = ge_mapping_of(table->buffer);
+  if (!mapping)
+    return ge_fail(GE_BAD_VALUE, "storage: disk needs a table that is read from a row-major .npy file, "
+                                 "and this one is in memory: save it and load it again");
+  if (ge_array_row_bytes(table) > (size_t)64 << 20)
+    return ge_fail(GE_BAD_VALUE, "storage: disk reads rows of up to 64 MB, not %s",
+                   ge_array_label(table).text);
+  ge_disk *made = ge_allocate(sizeof *made);
+  if (!made)
+    return GE_NO_MEMORY;
+  pthread_mutex_init(&made->lock, NULL);
+  made->table = ge_array_share(table);
+  made->path = mapping->path;
+  made->method = *method;
+  made->first_row_offset = (char *)table->data - table->buffer->data;
+  made->row_bytes = (int64_t)ge_array_row_bytes(table);
+  made->slot_bytes = GE_MAX(READ_BYTES, (made->row_bytes / PAGE + 2) * PAGE);
+  ge_status status = open_file(made, mapping);
+  if (status != GE_OK) {
+    ge_disk_close(made);
+    return status;
+  }
+  *method = made->method;
+  *disk = made;
+  return GE_OK;
+}
+
+void ge_disk_close(ge_disk *disk) {
+  if (!disk)
+    return;
+  ge_workers_free(disk->readers);
+  while (disk->idle) {
+    queue *unused = disk->idle;
+    disk->idle = unused->next;
+    free_queue(disk, unused);
+  }
+  if (disk->descriptor >= 0)
+    close(disk->descriptor);
+  ge_array_release(&disk->table);
+  pthread_mutex_destroy(&disk->lock);
+  ge_free(disk);
+}

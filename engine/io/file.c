@@ -1,0 +1,146 @@
+#include "engine/io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void unmap(ge_buffer *buffer) {
+  munmap(buffer->data, buffer->bytes);
+  ge_free(buffer);
+}
+
+static ge_status map_descriptor(int descriptor, const char *path, ge_mapping *mapping) {
+  struct stat info;
+  if (fstat(descriptor, &info) != 0 || !realpath(path, mapping->path))
+    return ge_fail_system("read", path);
+  if (!S_ISREG(info.st_mode))
+    return ge_fail(GE_IO_ERROR, "%s: expected a file, found a %s", path,
+                   S_ISDIR(info.st_mode) ? "folder" : "pipe or a device");
+  if (info.st_size == 0)
+    return ge_fail(GE_IO_ERROR, "%s is empty", path);
+  size_t bytes = (size_t)info.st_size;
+  void *data = mmap(NULL, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+  if (data == MAP_FAILED)
+    return ge_fail_system("map", path);
+  /* This only takes effect before the first touch. */
+  madvise(data, bytes, MADV_HUGEPAGE);
+  mapping->buffer = (ge_buffer){.references = 1, .data = data, .bytes = bytes, .dispose = unmap};
+  mapping->device = info.st_dev;
+  mapping->inode = info.st_ino;
+  return GE_OK;
+}
+
+ge_status ge_map_file(const char *path, ge_buffer **buffer) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0)
+    return ge_fail_system("open", path);
+  ge_mapping *mapping = ge_allocate(sizeof *mapping);
+  ge_status status = mapping ? map_descriptor(descriptor, path, mapping) : GE_NO_MEMORY;
+  close(descriptor);
+  if (status == GE_OK)
+    *buffer = &mapping->buffer;
+  else
+    ge_free(mapping);
+  return status;
+}
+
+const ge_mapping *ge_mapping_of(const ge_buffer *buffer) {
+  return buffer && buffer->dispose == unmap ? (const ge_mapping *)buffer : NULL;
+}
+
+ge_status ge_writer_open(const char *path, ge_writer *writer) {
+  static atomic_int drafts;
+  *writer = (ge_writer){.path = path};
+  struct stat info;
+  bool in_place = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
+  if (!in_place &&
+      snprintf(writer->draft, PATH_MAX, "%s.partial-%d-%d", path, getpid(), drafts++) >= PATH_MAX)
+    return ge_fail(GE_IO_ERROR, "cannot write %.200s...: the path is too long", path);
+  writer->descriptor = open(in_place ? path : writer->draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  return writer->descriptor < 0 ? ge_fail_system("write", path) : GE_OK;
+}
+
+ge_status ge_writer_put(ge_writer *writer, const void *data, size_t bytes) {
+  /* Large writes that end on aligned offsets let the kernel cache the file in huge pages. */
+  enum { CHUNK = 32 << 20 };
+  for (const char *at = data; bytes > 0;) {
+    GE_TRY(ge_check_interrupt());
+    ssize_t done = write(writer->descriptor, at, GE_MIN(bytes, CHUNK - writer->written % CHUNK));
+    if (done < 0 && errno == EINTR)
+      continue;
+    if (done < 0)
+      return ge_fail_system("write", writer->path);
+    at += done;
+    bytes -= (size_t)done;
+    writer->written += (size_t)done;
+  }
+  return GE_OK;
+}
+
+ge_status ge_writer_finish(ge_writer *writer, ge_status status) {
+  bool drafted = writer->draft[0];
+  if (status == GE_OK && drafted && fsync(writer->descriptor) != 0)
+    status = ge_fail_system("write", writer->path);
+  if (close(writer->descriptor) != 0 && status == GE_OK)
+    status = ge_fail_system("write", writer->path);
+  if (status == GE_OK && drafted && rename(writer->draft, writer->path) != 0)
+    status = ge_fail_system("write", writer->path);
+  if (status != GE_OK && drafted)
+    unlink(writer->draft);
+  return status;
+}
+
+ge_status ge_make_folder(const char *path) {
+  char part[PATH_MAX];
+  size_t length = strlen(path);
+  if (length >= sizeof part)
+    return ge_fail(GE_IO_ERROR, "cannot create %.200s...: the path is too long", path);
+  for (size_t end = 1; end <= length; end++) {
+    if (end < length && path[end] != '/')
+      continue;
+    snprintf(part, end + 1, "%s", path);
+    if (mkdir(part, 0777) != 0 && errno != EEXIST)
+      return ge_fail_system("create", part);
+  }
+  return GE_OK;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *where) {
+  (void)info, (void)kind, (void)where;
+  return remove(path);
+}
+
+ge_status ge_remove_tree(const char *path) {
+  if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
+    return ge_fail_system("remove", path);
+  return GE_OK;
+}
+
+/* For file systems that cannot exchange two names. A crash in between leaves the old folder under `aside`. */
+static ge_status replace_in_two_steps(const char *draft, const char *path) {
+  char aside[PATH_MAX + 8];
+  snprintf(aside, sizeof aside, "%s.old", draft);
+  if (rename(path, aside) != 0)
+    return ge_fail_system("replace", path);
+  if (rename(draft, path) == 0)
+    return ge_remove_tree(aside);
+  ge_set_system_error("replace", path);
+  rename(aside, path);
+  return GE_IO_ERROR;
+}
+
+ge_status ge_publish_folder(const char *draft, const char *path, bool replace) {
+  if (rename(draft, path) == 0)
+    return GE_OK;
+  if (!replace || (errno != ENOTEMPTY && errno != EEXIST))
+    return ge_fail_system("create", path);
+  if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+    return ge_remove_tree(draft);
+  return replace_in_two_steps(draft, path);
+}

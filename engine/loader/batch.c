@@ -1,0 +1,71 @@
+#include "engine/loader/batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/base/system.h"
+
+ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, int parts,
+                          ge_batch **batch) {
+  double start = ge_now();
+  ge_batch *made = ge_allocate(sizeof *made + (size_t)parts * sizeof(ge_batch_part));
+  ge_status status = made ? ge_sampler_run(sampler, seeds, draw, &made->sample) : GE_NO_MEMORY;
+  if (status != GE_OK) {
+    ge_free(made);
+    return status;
+  }
+  made->draw = draw;
+  made->seeds = ge_array_slice(&made->sample.nodes, 0, made->sample.seed_count);
+  made->stats.sample_seconds = ge_now() - start;
+  *batch = made;
+  return GE_OK;
+}
+
+void ge_batch_release(ge_batch *batch) {
+  if (!batch)
+    return;
+  for (int i = 0; i < batch->part_count; i++)
+    ge_array_release(&batch->parts[i].array);
+  ge_array_release(&batch->seeds);
+  ge_sample_release(&batch->sample);
+  ge_free(batch);
+}
+
+const ge_block *ge_batch_block(const ge_batch *batch, int number) {
+  return &batch->sample.blocks[batch->sample.hops - number];
+}
+
+static const ge_array *find_in_block(const ge_batch *batch, const char *name) {
+  char *field = NULL;
+  long number = strtol(name, &field, 10);
+  if (number < 1 || number > batch->sample.hops)
+    return NULL;
+  const ge_block *block = ge_batch_block(batch, (int)number);
+  if (strcmp(field, ".indptr") == 0)
+    return &block->indptr;
+  if (strcmp(field, ".indices") == 0)
+    return &block->indices;
+  return strcmp(field, ".edge_ids") == 0 && block->edge_ids.buffer ? &block->edge_ids : NULL;
+}
+
+const ge_array *ge_batch_find(const ge_batch *batch, const char *name) {
+  for (int i = 0; i < batch->part_count; i++) {
+    if (strcmp(name, batch->parts[i].name) == 0)
+      return &batch->parts[i].array;
+  }
+  if (strcmp(name, "seeds") == 0)
+    return &batch->seeds;
+  if (strcmp(name, "nodes") == 0)
+    return &batch->sample.nodes;
+  return strncmp(name, "blocks.", 7) == 0 ? find_in_block(batch, name + 7) : NULL;
+}
+
+ge_status ge_batch_tensor(const ge_batch *batch, const char *name, ge_tensor *tensor) {
+  const ge_array *array = ge_batch_find(batch, name);
+  if (!array)
+    return ge_fail(GE_BAD_VALUE, "the batch has no \"%s\": a column must be listed under loader.prefetch",
+                   name);
+  *tensor = (ge_tensor){.data = array->data, .dtype = array->dtype, .dims = array->dims};
+  memcpy(tensor->shape, array->shape, sizeof tensor->shape);
+  return GE_OK;
+}

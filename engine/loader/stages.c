@@ -1,0 +1,82 @@
+#include "engine/loader/stages.h"
+
+#include <stdio.h>
+
+#include "engine/base/system.h"
+
+int64_t ge_recipe_length(const ge_recipe *recipe) {
+  return (recipe->seeds.shape[0] + (recipe->drop_last ? 0 : recipe->batch_size - 1)) / recipe->batch_size;
+}
+
+static ge_status choose_seeds(const ge_recipe *recipe, uint32_t epoch, uint32_t index, ge_array *seeds) {
+  int64_t total = recipe->seeds.shape[0], first = (index - 1) * recipe->batch_size;
+  GE_TRY(ge_vector_new(GE_I32, GE_MIN(recipe->batch_size, total - first), seeds));
+  ge_stream order = ge_stream_of(ge_sampler_options_of(recipe->sampler)->seed,
+                                 recipe->presample ? GE_FOR_PRESAMPLE_SHUFFLE : GE_FOR_SHUFFLE, epoch, 0, 0);
+  for (int64_t i = 0; i < seeds->shape[0]; i++) {
+    uint64_t place = (uint64_t)(first + i);
+    ((int32_t *)seeds->data)[i] =
+        ((const int32_t *)
+             recipe->seeds.data)[recipe->shuffle ? ge_shuffled(order, place, (uint64_t)total) : place];
+  }
+  return GE_OK;
+}
+
+ge_status ge_stage_sample(const ge_recipe *recipe, uint32_t epoch, uint32_t index, ge_batch **batch,
+                          ge_request *nodes) {
+  int parts = 0;
+  for (int i = 0; i < recipe->column_count; i++)
+    parts += recipe->columns[i].scope == GE_OF_EDGES ? ge_sampler_options_of(recipe->sampler)->hops : 1;
+  ge_array seeds;
+  GE_TRY(choose_seeds(recipe, epoch, index, &seeds));
+  ge_draw draw = {recipe->presample ? GE_FOR_PRESAMPLE_NEIGHBORS : GE_FOR_NEIGHBORS, epoch, index};
+  ge_status status = ge_batch_sample(recipe->sampler, &seeds, draw, parts, batch);
+  ge_array_release(&seeds);
+  GE_TRY(status);
+  const ge_sample *sample = &(*batch)->sample;
+  return ge_request_new(&sample->nodes, parts > 0 ? sample->seed_count : 0, nodes);
+}
+
+/* Gathers the next part of the batch. `block` is 0 except for edges. */
+static ge_status gather_part(const ge_column *column, int block, ge_workers *workers,
+                             const ge_request *request, const ge_plan *plan, ge_batch *batch) {
+  ge_batch_part *part = &batch->parts[batch->part_count];
+  if (block > 0)
+    snprintf(part->name, sizeof part->name, "blocks.%d.edge.%s", block, column->name);
+  else
+    snprintf(part->name, sizeof part->name, "%s.%s", column->scope == GE_OF_NODES ? "node" : "seed",
+             column->name);
+  ge_counts unreported = {0};
+  GE_TRY(ge_feature_gather(column->feature, workers, request, plan, column->pools[GE_MAX(block - 1, 0)],
+                           &part->array, column->reported ? &batch->stats.cached : &unreported));
+  batch->part_count++;
+  batch->stats.bytes += (int64_t)ge_array_bytes(&part->array);
+  return GE_OK;
+}
+
+static ge_status gather_ids(const ge_column *column, int block, ge_workers *workers, const ge_array *ids,
+                            ge_batch *batch) {
+  ge_request request;
+  bool cached = ge_feature_options_of(column->feature)->capacity > 0;
+  GE_TRY(ge_request_new(ids, cached && ids->dtype == GE_I32 ? ids->shape[0] : 0, &request));
+  ge_status status = gather_part(column, block, workers, &request, NULL, batch);
+  ge_request_release(&request);
+  return status;
+}
+
+ge_status ge_stage_gather(const ge_recipe *recipe, ge_workers *workers, const ge_request *nodes,
+                          const ge_plan *plans, ge_batch *batch) {
+  double start = ge_now();
+  for (int i = 0; i < recipe->column_count; i++) {
+    const ge_column *column = &recipe->columns[i];
+    if (column->scope == GE_OF_NODES)
+      GE_TRY(
+          gather_part(column, 0, workers, nodes, plans && plans[i].slots.buffer ? &plans[i] : NULL, batch));
+    else if (column->scope == GE_OF_SEEDS)
+      GE_TRY(gather_ids(column, 0, workers, &batch->seeds, batch));
+    for (int block = 1; column->scope == GE_OF_EDGES && block <= batch->sample.hops; block++)
+      GE_TRY(gather_ids(column, block, workers, &ge_batch_block(batch, block)->edge_ids, batch));
+  }
+  batch->stats.gather_seconds = ge_now() - start;
+  return GE_OK;
+}

@@ -1,0 +1,261 @@
+#include "engine/sample/sampler.h"
+
+#include <inttypes.h>
+
+#include "engine/device/cpu.h"
+
+/* Positions are chosen and read in runs that stay in the cache. */
+enum { PICKS_AT_ONCE = 4096 };
+
+/* What one thread needs to sample. The set is empty between samples. */
+typedef struct workspace {
+  ge_node_set set;
+  ge_scratch rows, picks, repeat_table, locals;
+  struct workspace *next;
+} workspace;
+
+enum { NODES, INDPTR, INDICES, EDGE_IDS, ROLES };
+
+struct ge_sampler {
+  atomic_int references;
+  ge_graph *graph;
+  ge_sampler_options options;
+  ge_buffer_pool *pools[GE_MAX_HOPS][ROLES];
+  pthread_mutex_t lock; /* guards `idle` */
+  workspace *idle;
+};
+
+/* One hop in progress. Its destinations from `first` on are expanded; earlier ones keep the edges they have.
+ */
+typedef struct hop {
+  const ge_sampler *sampler;
+  const ge_cpu_kernels *kernels;
+  workspace *space;
+  ge_csr_view graph;
+  ge_selection rule;
+  ge_buffer_pool *const *pools;
+  const ge_block *inherited; /* the block before, under expand: new */
+  ge_block *block;
+  int64_t first;
+} hop;
+
+static void free_workspace(workspace *space) {
+  ge_free(space->set.cells);
+  ge_free(space->set.summary);
+  ge_free(space->rows.data);
+  ge_free(space->picks.data);
+  ge_free(space->repeat_table.data);
+  ge_free(space->locals.data);
+  ge_free(space);
+}
+
+static workspace *take_workspace(ge_sampler *sampler) {
+  pthread_mutex_lock(&sampler->lock);
+  workspace *space = sampler->idle;
+  if (space)
+    sampler->idle = space->next;
+  pthread_mutex_unlock(&sampler->lock);
+  if (space || !(space = ge_allocate(sizeof *space)))
+    return space;
+  size_t words = (size_t)sampler->graph->node_count / 2048 + 1;
+  space->set =
+      (ge_node_set){ge_allocate(words * 64 * sizeof(ge_cell)), ge_allocate(words * 8), (int64_t)words};
+  if (space->set.cells && space->set.summary)
+    return space;
+  free_workspace(space);
+  return NULL;
+}
+
+static void give_workspace_back(ge_sampler *sampler, workspace *space) {
+  ge_node_set set = space->set;
+  for (int64_t word = 0; word < set.summary_words; word++) {
+    for (; set.summary[word]; set.summary[word] &= set.summary[word] - 1)
+      set.cells[word * 64 + __builtin_ctzll(set.summary[word])].members = 0;
+  }
+  pthread_mutex_lock(&sampler->lock);
+  space->next = sampler->idle;
+  sampler->idle = space;
+  pthread_mutex_unlock(&sampler->lock);
+}
+
+static ge_status new_part(const hop *job, int role, int64_t length, const ge_array *prefix, ge_array *part) {
+  GE_TRY(ge_vector_from(job->pools[role], role == EDGE_IDS ? GE_I64 : GE_I32, length, part));
+  part->readonly = true;
+  if (prefix)
+    memcpy(part->data, prefix->data, ge_array_bytes(prefix));
+  return GE_OK;
+}
+
+/* Finds each destination's row and the place of its edges, and makes the block's arrays. */
+static ge_status lay_out_block(const hop *job, const int32_t *nodes) {
+  ge_block *block = job->block;
+  const ge_block *inherited = job->inherited;
+  int64_t count = block->dst_count - job->first;
+  GE_TRY(ge_scratch_reserve(&job->space->rows, (size_t)count * sizeof(ge_row)));
+  GE_TRY(new_part(job, INDPTR, block->dst_count + 1, inherited ? &inherited->indptr : NULL, &block->indptr));
+  int32_t *indptr = block->indptr.data;
+  indptr[0] = 0;
+  int64_t edges = job->kernels->find_rows(job->graph, job->rule, nodes + job->first, count,
+                                          job->space->rows.data, indptr + job->first);
+  if (edges < 0)
+    return ge_fail_row(job->sampler->graph, nodes[job->first - 1 - edges]);
+  if (edges + block->dst_count >= INT32_MAX)
+    return ge_fail(GE_BAD_VALUE, "a hop would take more than %d edges: lower the batch size or the fan-outs",
+                   INT32_MAX);
+  GE_TRY(new_part(job, INDICES, edges, inherited ? &inherited->indices : NULL, &block->indices));
+  if (job->sampler->options.edge_ids)
+    GE_TRY(new_part(job, EDGE_IDS, edges, inherited ? &inherited->edge_ids : NULL, &block->edge_ids));
+  return GE_OK;
+}
+
+static ge_status read_edge_ids(const ge_graph *graph, const int64_t *picks, int64_t count, int64_t *ids) {
+  const int64_t *stored = graph->in.edge_ids.data;
+  for (int64_t i = 0; i < count; i++) {
+    ids[i] = stored ? stored[picks[i]] : picks[i];
+    if ((uint64_t)ids[i] >= (uint64_t)graph->edge_count)
+      return ge_fail_edge_id(graph, picks[i]);
+  }
+  return GE_OK;
+}
+
+/* Draws the edges of destinations [start, stop). Their sources are still global ids. */
+static ge_status draw_edges(const hop *job, int64_t start, int64_t stop) {
+  workspace *space = job->space;
+  const int32_t *indptr = job->block->indptr.data;
+  int64_t offset = indptr[start], count = indptr[stop] - offset;
+  GE_TRY(ge_scratch_reserve(&space->picks, (size_t)GE_MAX(count, PICKS_AT_ONCE) * sizeof(int64_t)));
+  if (job->rule.fanout > GE_SMALL_FANOUT && count >= job->rule.fanout && !job->rule.replace)
+    GE_TRY(ge_scratch_reserve(&space->repeat_table, (size_t)ge_repeat_table_size(job->rule.fanout) * 8));
+  int64_t *picks = space->picks.data;
+  job->kernels->select(job->rule, (uint32_t)start, (ge_row *)space->rows.data + (start - job->first),
+                       stop - start, picks, space->repeat_table.data);
+  int64_t read =
+      job->kernels->fetch(job->graph, picks, count, (int32_t *)job->block->indices.data + offset, space->set);
+  if (read < count)
+    return ge_fail_source(job->sampler->graph, picks[read]);
+  if (job->sampler->options.edge_ids)
+    GE_TRY(read_edge_ids(job->sampler->graph, picks, count, (int64_t *)job->block->edge_ids.data + offset));
+  return ge_check_interrupt();
+}
+
+/* Replaces `nodes` with a longer list that has the hop's new nodes, and turns the new sources into positions.
+ */
+static ge_status number_nodes(const hop *job, ge_array *nodes) {
+  ge_block *block = job->block;
+  ge_node_set set = job->space->set;
+  int64_t members = job->kernels->rank(set), first_edge = ((int32_t *)block->indptr.data)[job->first];
+  int64_t new_edges = block->indices.shape[0] - first_edge;
+  GE_TRY(ge_scratch_reserve(&job->space->locals, (size_t)members * sizeof(int32_t)));
+  ge_array longer;
+  GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(members, new_edges) + 1, nodes, &longer));
+  block->src_count =
+      job->kernels->number(set, members, longer.data, block->dst_count, job->space->locals.data);
+  job->kernels->relabel(set, job->space->locals.data, (int32_t *)block->indices.data + first_edge, new_edges);
+  longer.shape[0] = block->src_count;
+  ge_array_release(nodes);
+  *nodes = longer;
+  return GE_OK;
+}
+
+static ge_status run_hop(const hop *job, ge_array *nodes) {
+  int64_t dst_count = job->block->dst_count = nodes->shape[0];
+  GE_TRY(lay_out_block(job, nodes->data));
+  const int32_t *indptr = job->block->indptr.data;
+  for (int64_t start = job->first, stop = start; start < dst_count; start = stop) {
+    for (stop++; stop < dst_count && indptr[stop + 1] - indptr[start] <= PICKS_AT_ONCE;)
+      stop++;
+    GE_TRY(draw_edges(job, start, stop));
+  }
+  return number_nodes(job, nodes);
+}
+
+static ge_status run_hops(const ge_sampler *sampler, workspace *space, ge_draw draw, ge_sample *sample) {
+  const ge_graph *graph = sampler->graph;
+  const ge_sampler_options *options = &sampler->options;
+  for (int64_t i = 0; i < sample->seed_count; i++)
+    ge_node_set_add(space->set, ((const uint32_t *)sample->nodes.data)[i]);
+  for (int h = 0; h < options->hops; h++) {
+    const ge_block *inherited = h > 0 && !options->expand_all ? &sample->blocks[h - 1] : NULL;
+    hop job = {
+        .sampler = sampler,
+        .kernels = ge_cpu(),
+        .space = space,
+        .graph = {graph->in.indptr.data, graph->in.indices.data, graph->node_count, graph->edge_count},
+        .rule = {ge_stream_of(options->seed, draw.purpose, draw.epoch, draw.index, (uint32_t)h),
+                 options->fanouts[h], options->replace},
+        .pools = sampler->pools[h],
+        .inherited = inherited,
+        .block = &sample->blocks[h],
+        .first = inherited ? inherited->dst_count : 0,
+    };
+    GE_TRY(run_hop(&job, &sample->nodes));
+  }
+  return GE_OK;
+}
+
+ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, ge_sample *sample) {
+  *sample = (ge_sample){.seed_count = seeds->shape[0], .hops = sampler->options.hops};
+  if (sample->seed_count >= INT32_MAX)
+    return ge_fail(GE_BAD_VALUE, "expected fewer than %d seeds, got %" PRId64, INT32_MAX, sample->seed_count);
+  workspace *space = take_workspace(sampler);
+  if (!space)
+    return GE_NO_MEMORY;
+  sample->nodes = ge_array_share(seeds);
+  sample->nodes.readonly = true;
+  ge_status status = run_hops(sampler, space, draw, sample);
+  give_workspace_back(sampler, space);
+  if (status != GE_OK)
+    ge_sample_release(sample);
+  return status;
+}
+
+void ge_sample_release(ge_sample *sample) {
+  ge_array_release(&sample->nodes);
+  for (int h = 0; h < sample->hops; h++) {
+    ge_array_release(&sample->blocks[h].indptr);
+    ge_array_release(&sample->blocks[h].indices);
+    ge_array_release(&sample->blocks[h].edge_ids);
+  }
+}
+
+ge_status ge_sampler_new(ge_graph *graph, const ge_sampler_options *options, int keep, ge_sampler **sampler) {
+  ge_sampler *made = ge_allocate(sizeof *made);
+  if (!made)
+    return GE_NO_MEMORY;
+  made->references = 1;
+  made->graph = ge_graph_retain(graph);
+  made->options = *options;
+  pthread_mutex_init(&made->lock, NULL);
+  for (int i = 0; i < options->hops * ROLES; i++) {
+    if (ge_buffer_pool_new(keep, &made->pools[i / ROLES][i % ROLES]) != GE_OK) {
+      ge_sampler_release(made);
+      return GE_NO_MEMORY;
+    }
+  }
+  *sampler = made;
+  return GE_OK;
+}
+
+ge_sampler *ge_sampler_retain(ge_sampler *sampler) {
+  sampler->references++;
+  return sampler;
+}
+
+void ge_sampler_release(ge_sampler *sampler) {
+  if (!sampler || --sampler->references > 0)
+    return;
+  for (int i = 0; i < sampler->options.hops * ROLES; i++)
+    ge_buffer_pool_close(sampler->pools[i / ROLES][i % ROLES]);
+  while (sampler->idle) {
+    workspace *space = sampler->idle;
+    sampler->idle = space->next;
+    free_workspace(space);
+  }
+  ge_graph_release(sampler->graph);
+  pthread_mutex_destroy(&sampler->lock);
+  ge_free(sampler);
+}
+
+const ge_graph *ge_sampler_graph(const ge_sampler *sampler) { return sampler->graph; }
+
+const ge_sampler_options *ge_sampler_options_of(const ge_sampler *sampler) { return &sampler->options; }

@@ -1,0 +1,47 @@
+/* Neighbour sampling. A sampler is counted, and any number of threads may sample with it at once. */
+#pragma once
+
+#include "engine/graph/graph.h"
+#include "kernels/common/random.h"
+
+enum { GE_MAX_HOPS = 16 };
+
+typedef struct ge_sampler_options {
+  int hops;
+  int32_t fanouts[GE_MAX_HOPS]; /* the seeds' first */
+  bool expand_all, replace, edge_ids;
+  uint64_t seed;
+} ge_sampler_options;
+
+/* The coordinates of a batch: with the seeds and the options, all that it depends on. */
+typedef struct ge_draw {
+  ge_purpose purpose;
+  uint32_t epoch, index;
+} ge_draw;
+
+typedef struct ge_block {
+  ge_array indptr, indices; /* i32, in positions of the sample's nodes */
+  ge_array edge_ids;        /* i64, on request */
+  int64_t src_count, dst_count;
+} ge_block;
+
+/* Its arrays are read-only. */
+typedef struct ge_sample {
+  ge_array nodes; /* i32: the seeds, then each hop's new nodes in ascending order */
+  int64_t seed_count;
+  int hops;
+  ge_block blocks[GE_MAX_HOPS]; /* nearest the seeds first */
+} ge_sample;
+
+typedef struct ge_sampler ge_sampler;
+
+/* `keep` is the number of samples whose buffers are worth keeping for reuse. */
+ge_status ge_sampler_new(ge_graph *graph, const ge_sampler_options *options, int keep, ge_sampler **sampler);
+ge_sampler *ge_sampler_retain(ge_sampler *sampler);
+void ge_sampler_release(ge_sampler *sampler);
+const ge_graph *ge_sampler_graph(const ge_sampler *sampler);
+const ge_sampler_options *ge_sampler_options_of(const ge_sampler *sampler);
+
+/* `seeds` are checked i32 ids. */
+ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, ge_sample *sample);
+void ge_sample_release(ge_sample *sample);

@@ -1,0 +1,97 @@
+/* The CPU's hot loops. Their source is compiled twice, by portable.c and by avx2.c, into two tables that give
+ * the same bytes. Kernels allocate nothing, and those that read a user's file report what is out of range. */
+#pragma once
+
+#include <stddef.h>
+
+#include "kernels/common/half.h"
+#include "kernels/common/select.h"
+
+/* Above this fan-out, finding repeats takes a hash table. */
+#define GE_SMALL_FANOUT 32
+
+typedef struct ge_csr_view {
+  const int64_t *indptr;
+  const int32_t *indices;
+  int64_t node_count, edge_count;
+} ge_csr_view;
+
+typedef struct ge_row {
+  int64_t start, degree;
+} ge_row;
+
+/* 32 nodes of a set, and how many members come before them. */
+typedef struct ge_cell {
+  uint32_t members, rank;
+} ge_cell;
+
+/* A bitmap of nodes. `summary` has a bit for each cell in use, so a small batch does not pay for a large
+ * graph. */
+typedef struct ge_node_set {
+  ge_cell *cells;
+  uint64_t *summary;
+  int64_t summary_words;
+} ge_node_set;
+
+typedef struct ge_row_copy {
+  size_t row_bytes; /* as stored */
+  ge_widening widening;
+  bool streaming; /* the output is too large to stay in the cache */
+} ge_row_copy;
+
+/* A block's edges, and the width of the f32 rows that travel along them. */
+typedef struct ge_edges {
+  const int32_t *indptr, *indices;
+  int64_t width;
+} ge_edges;
+
+typedef struct ge_cpu_kernels {
+  const char *name;
+
+  /* Looks up the rows of `nodes`, and continues the running pick count from offsets[0]. Returns the total, or
+   * -1 - i if the row of nodes[i] is damaged. Offsets are meaningless if the total exceeds INT32_MAX. */
+  int64_t (*find_rows)(ge_csr_view graph, ge_selection rule, const int32_t *nodes, int64_t count,
+                       ge_row *rows, int32_t *offsets);
+  /* Writes the chosen positions, row after row. `table` has ge_repeat_table_size entries. */
+  void (*select)(ge_selection rule, uint32_t first_position, const ge_row *rows, int64_t count,
+                 int64_t *picks, int64_t *table);
+  /* Reads the sources at `picks` and adds them to the set. Returns how many, fewer if one is out of range. */
+  int64_t (*fetch)(ge_csr_view graph, const int64_t *picks, int64_t count, int32_t *sources, ge_node_set set);
+  /* Fills in the ranks and returns the number of members. */
+  int64_t (*rank)(ge_node_set set);
+  /* Appends the members that are not among the `known` nodes, ascending, and fills `locals`, which maps a
+   * member's rank to its first position. `nodes` has one spare entry. Returns the new count of nodes. */
+  int64_t (*number)(ge_node_set set, int64_t members, int32_t *nodes, int64_t known, int32_t *locals);
+  void (*relabel)(ge_node_set set, const int32_t *locals, int32_t *sources, int64_t count);
+
+  void (*copy_rows)(ge_row_copy how, const char *const *rows, int64_t count, char *out);
+
+  /* The first `blocks` blocks of a position, four words each. */
+  void (*random_words)(ge_stream stream, uint32_t position, int64_t blocks, uint32_t *words);
+
+  /* means[d] for destinations [start, stop); zeros for one without edges. */
+  void (*mean)(ge_edges edges, const float *rows, int64_t start, int64_t stop, float *means);
+  /* Adds the gradient of `mean` to the sources in [start, stop). */
+  void (*mean_backward)(ge_edges edges, int64_t dst_count, const float *mean_gradient, int64_t start,
+                        int64_t stop, float *row_gradient);
+  /* ReLU and scaling, keeping the values whose noise is at least `threshold`. */
+  void (*activate)(float *values, int64_t count, const uint16_t *noise, uint16_t threshold, float scale);
+  void (*activate_backward)(float *gradient, const float *activated, int64_t count, float scale);
+} ge_cpu_kernels;
+
+extern const ge_cpu_kernels ge_cpu_portable;
+#ifdef __x86_64__
+extern const ge_cpu_kernels ge_cpu_avx2;
+#endif
+
+static inline void ge_node_set_add(ge_node_set set, uint32_t node) {
+  set.cells[node / 32].members |= 1u << node % 32;
+  set.summary[node / 2048] |= (uint64_t)1 << (node / 32 % 64);
+}
+
+static inline int64_t ge_repeat_table_size(int32_t fanout) {
+  int64_t size = 64;
+  while (size < 2 * (int64_t)fanout)
+    size *= 2;
+  return size;
+}

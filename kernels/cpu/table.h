@@ -1,0 +1,15 @@
+/* The kernels of the file that includes this, which are as wide as its compiler flags allow. */
+#pragma once
+
+#include "kernels/cpu/copy.h"
+#include "kernels/cpu/dense.h"
+#include "kernels/cpu/number.h"
+#include "kernels/cpu/select.h"
+
+#define GE_CPU_KERNELS(path)                                                                                 \
+  {                                                                                                          \
+    .name = (path), .find_rows = find_rows, .select = select_rows, .fetch = fetch_sources,                   \
+    .rank = rank_members, .number = number_members, .relabel = relabel_sources, .copy_rows = copy_rows,      \
+    .random_words = random_words, .mean = mean, .mean_backward = mean_backward, .activate = activate,        \
+    .activate_backward = activate_backward                                                                   \
+  }
