@@ -1,0 +1,90 @@
+# `make help` lists the targets. `make SANITIZE=address,undefined` or `SANITIZE=thread` builds beside the plain build.
+
+PREFIX ?= /usr/local
+CFLAGS ?= -O3 -g
+comma := ,
+BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
+VERSION := $(shell sed -n 's/.*GE_VERSION "\(.*\)"/\1/p' engine/gengine.h)
+JOBS := $(shell nproc 2>/dev/null || echo 1)
+
+# These are expanded late, so that `make deps run` sees what `deps` installed.
+LIBRARIES := luajit yaml-0.1 liburing
+INCLUDES = -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) openblas))
+LANGUAGE := -std=c11 -D_GNU_SOURCE
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror)
+# Without contraction every CPU path rounds alike. TSan's call stack overflows when Lua errors skip its exits.
+SANITIZER := $(if $(SANITIZE),-O1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer) \
+  $(if $(filter thread,$(SANITIZE)),--param=tsan-instrument-func-entry-exit=0)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) \
+  -ffp-contract=off -fno-math-errno -fPIC -fvisibility=hidden -pthread
+AVX2 := -mavx2 -mbmi -mbmi2 -mpopcnt
+
+KERNELS := kernels/cpu/portable.c $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),kernels/cpu/avx2.c)
+SOURCES := $(filter-out engine/cli/%,$(wildcard engine/*/*.c)) $(KERNELS)
+CLI_SOURCES := $(wildcard engine/cli/*.c)
+LUA_SOURCES := $(sort $(shell find lua -name '*.lua' -not -path 'lua/types/*'))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
+GENGINE := $(BUILD)/gengine
+
+.PHONY: all binaries help run install clean
+.DELETE_ON_ERROR:
+# Goals run in the order given, so `deps` ends before a build starts.
+ifeq ($(MAKELEVEL),0)
+.NOTPARALLEL:
+endif
+
+all: ## Build the command and the library into build/
+	@$(MAKE) --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS)) binaries
+
+binaries: $(GENGINE) $(BUILD)/gengine.so $(BUILD)/libgengine.so
+	@:
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 14
+
+run: all ## Train GraphSAGE on the demo graph
+	$(GENGINE) run examples/train.lua -c configs/demo.yaml
+
+$(BUILD)/kernels/cpu/avx2.o: WIDTH := $(AVX2)
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) $(WIDTH) -MMD -MP -c $< -o $@
+
+$(BUILD)/embedded.c: engine/bind/embed.lua $(LUA_SOURCES) $(sort $(dir $(LUA_SOURCES)))
+	@mkdir -p $(@D)
+	@luajit $< $(LUA_SOURCES) > $@
+
+$(BUILD)/embedded.o: $(BUILD)/embedded.c engine/bind/bind.h
+	@$(COMPILE) -c $< -o $@
+
+# The library is never unloaded, because its threads may outlive the Lua state that loaded it.
+$(BUILD)/libgengine.so.0: $(OBJECTS)
+	@echo "LINK $@"
+	@$(COMPILE) -shared -Wl,-soname,$(@F),-z,nodelete $(LDFLAGS) $^ -o $@ $(shell pkg-config --libs $(LIBRARIES)) -lm -ldl
+
+$(BUILD)/libgengine.so $(BUILD)/gengine.so: $(BUILD)/libgengine.so.0
+	@ln -sf $(<F) $@
+
+$(GENGINE): $(CLI_OBJECTS) $(BUILD)/libgengine.so.0
+	@echo "LINK $@"
+	@$(COMPILE) $(LDFLAGS) $^ -o $@ -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../lib' $(shell pkg-config --libs luajit)
+
+TARGET := $(DESTDIR)$(PREFIX)
+install: all ## Install under PREFIX
+	install -D -t '$(TARGET)/bin' $(GENGINE)
+	install -D -t '$(TARGET)/lib' $(BUILD)/libgengine.so.0
+	install -D -m 644 -t '$(TARGET)/include' engine/gengine.h
+	install -d '$(TARGET)/lib/lua/5.1' '$(TARGET)/lib/pkgconfig' '$(TARGET)/share/gengine'
+	ln -sf libgengine.so.0 '$(TARGET)/lib/libgengine.so'
+	ln -sf ../../libgengine.so.0 '$(TARGET)/lib/lua/5.1/gengine.so'
+	cp -R configs docs examples lua/gengine/policies LICENSE README.md '$(TARGET)/share/gengine'
+	printf '%s\n' 'prefix=$${pcfiledir}/../..' 'Name: gengine' 'Description: A data engine for graph neural networks' \
+	  'Version: $(VERSION)' 'Cflags: -I$${prefix}/include' 'Libs: -L$${prefix}/lib -Wl,-rpath,$${prefix}/lib -lgengine' \
+	  > '$(TARGET)/lib/pkgconfig/gengine.pc'
+
+clean: ## Remove build/
+	rm -rf build
+
+-include $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

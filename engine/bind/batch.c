@@ -1,0 +1,102 @@
+/* Samplers, and the batches that they and loaders give. */
+#include "engine/loader/batch.h"
+
+#include "engine/bind/fields.h"
+
+static void release_sampler(void *sampler) { ge_sampler_release(sampler); }
+
+static void release_batch(void *batch) { ge_batch_release(batch); }
+
+const ge_kind ge_sampler_kind = {"gengine.sampler", release_sampler};
+const ge_kind ge_batch_kind = {"gengine.batch", release_batch};
+
+static int new_sampler(lua_State *L) {
+  ge_graph *graph = ge_check_handle(L, 1, &ge_graph_kind);
+  luaL_checktype(L, 2, LUA_TTABLE);
+  luaL_checktype(L, 3, LUA_TTABLE);
+  ge_sampler_options options = {.expand_all = ge_flag_field(L, 3, "expand_all"),
+                                .replace = ge_flag_field(L, 3, "replace"),
+                                .edge_ids = ge_flag_field(L, 3, "edge_ids"),
+                                .seed = (uint64_t)ge_integer_field(L, 3, "seed", 0, GE_LARGEST_INTEGER)};
+  int keep = (int)ge_integer_field(L, 3, "keep", 0, INT32_MAX);
+  for (; options.hops < (int)GE_MIN(lua_objlen(L, 2), GE_MAX_HOPS); options.hops++) {
+    lua_rawgeti(L, 2, options.hops + 1);
+    options.fanouts[options.hops] = (int32_t)ge_check_integer(L, lua_gettop(L), -1, INT32_MAX, "fan-out");
+    lua_pop(L, 1);
+  }
+  return ge_give(L, ge_sampler_new(graph, &options, keep, ge_push_handle(L, &ge_sampler_kind)));
+}
+
+static int sample(lua_State *L) {
+  ge_sampler *sampler = ge_check_handle(L, 1, &ge_sampler_kind);
+  ge_draw draw = {GE_FOR_NEIGHBORS, (uint32_t)ge_check_integer(L, 3, 0, UINT32_MAX, "epoch"),
+                  (uint32_t)ge_check_integer(L, 4, 0, UINT32_MAX, "index")};
+  ge_array *seeds = ge_push_ids(L, 2, ge_sampler_graph(sampler)->node_count, "seed", GE_I32);
+  ge_status status = ge_batch_sample(sampler, seeds, draw, 0, ge_push_handle(L, &ge_batch_kind));
+  ge_array_release(seeds);
+  return ge_give(L, status);
+}
+
+static const ge_batch *check_batch(lua_State *L) { return ge_check_handle(L, 1, &ge_batch_kind); }
+
+static int array(lua_State *L) {
+  ge_push_shared(L, ge_batch_find(check_batch(L), luaL_checkstring(L, 2)));
+  return 1;
+}
+
+static int block_counts(lua_State *L) {
+  const ge_batch *batch = check_batch(L);
+  const ge_block *block = ge_batch_block(batch, (int)ge_check_integer(L, 2, 1, batch->sample.hops, "block"));
+  lua_pushnumber(L, (double)block->src_count);
+  lua_pushnumber(L, (double)block->dst_count);
+  return 2;
+}
+
+static int push_numbers(lua_State *L, const double *numbers, int count) {
+  for (int i = 0; i < count; i++)
+    lua_pushnumber(L, numbers[i]);
+  return count;
+}
+
+/* Gives the epoch, the index and the number of blocks. */
+static int coordinates(lua_State *L) {
+  const ge_batch *batch = check_batch(L);
+  return push_numbers(L, (double[]){batch->draw.epoch, batch->draw.index, batch->sample.hops}, 3);
+}
+
+/* Under expand: new the outermost block holds every edge, and the others repeat some. */
+static int sizes(lua_State *L) {
+  const ge_batch *batch = check_batch(L);
+  bool expand_all = lua_toboolean(L, 2);
+  int64_t edges = 0;
+  for (int h = 0; h < batch->sample.hops; h++)
+    edges = (expand_all ? edges : 0) + batch->sample.blocks[h].indices.shape[0];
+  return push_numbers(
+      L, (double[]){(double)batch->sample.nodes.shape[0], (double)edges, (double)batch->stats.bytes}, 3);
+}
+
+static int seconds(lua_State *L) {
+  const ge_batch_stats *stats = &check_batch(L)->stats;
+  return push_numbers(
+      L, (double[]){stats->sample_seconds, stats->plan_seconds, stats->gather_seconds, stats->wait_seconds},
+      4);
+}
+
+int ge_push_counts(lua_State *L, ge_counts counts) {
+  return push_numbers(L,
+                      (double[]){(double)counts.hits, (double)counts.misses, (double)counts.refilled,
+                                 (double)counts.disk_bytes},
+                      4);
+}
+
+static int cache_counts(lua_State *L) { return ge_push_counts(L, check_batch(L)->stats.cached); }
+
+const luaL_Reg ge_batch_functions[] = {{"sampler", new_sampler},
+                                       {"sample", sample},
+                                       {"batch_array", array},
+                                       {"batch_block_counts", block_counts},
+                                       {"batch_coordinates", coordinates},
+                                       {"batch_sizes", sizes},
+                                       {"batch_seconds", seconds},
+                                       {"batch_counts", cache_counts},
+                                       {NULL, NULL}};

@@ -1,0 +1,83 @@
+/* What the bindings share. They form the private module gengine.core, which the Lua library wraps.
+ *
+ * A Lua error skips C's clean-up, so a binding checks its arguments, makes its userdata while that still
+ * holds nothing, calls the core, releases its temporaries, and only then raises. */
+#pragma once
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "engine/feature/feature.h"
+
+/* A kind of userdata that holds one pointer. */
+typedef struct ge_kind {
+  const char *name;
+  void (*release)(void *object);
+} ge_kind;
+
+extern const ge_kind ge_graph_kind, ge_sampler_kind, ge_batch_kind, ge_feature_kind, ge_loader_kind,
+    ge_policy_kind, ge_writer_kind, ge_scratch_kind;
+
+extern const luaL_Reg ge_array_functions[], ge_graph_functions[], ge_batch_functions[],
+    ge_feature_functions[], ge_loader_functions[], ge_policy_functions[], ge_nn_functions[],
+    ge_file_functions[], ge_yaml_functions[], ge_system_functions[];
+
+/* The Lua library, ended by a NULL name. The build generates it. */
+typedef struct ge_module {
+  const char *name, *chunk_name;
+  const unsigned char *source;
+  size_t bytes;
+} ge_module;
+extern const ge_module ge_modules[];
+
+/* A state with the standard libraries, in which gengine can be required. NULL with the message set. */
+lua_State *ge_new_state(void);
+
+/* Raises this thread's message, without a position, unless `status` is GE_OK. */
+void ge_raise_unless_ok(lua_State *L, ge_status status);
+#define ge_raise(L, ...) (ge_raise_unless_ok(L, ge_fail(GE_BAD_VALUE, __VA_ARGS__)), __builtin_unreachable())
+
+/* Ends a binding whose one result is on top of the stack. */
+static inline int ge_give(lua_State *L, ge_status status) {
+  ge_raise_unless_ok(L, status);
+  return 1;
+}
+
+/* Ends a binding without results. */
+static inline int ge_done(lua_State *L, ge_status status) {
+  ge_raise_unless_ok(L, status);
+  return 0;
+}
+
+/* The status of the latest error that a binding raised on this thread, which it forgets. */
+ge_status ge_take_raised_status(void);
+
+#define GE_LARGEST_INTEGER ((int64_t)1 << 53)
+int64_t ge_check_integer(lua_State *L, int at, int64_t least, int64_t most, const char *what);
+
+/* A string without a zero byte, which would cut a path short. */
+const char *ge_check_text(lua_State *L, int at, const char *what);
+
+/* Each pushes a userdata that is still closed, and returns the place to fill. */
+void *ge_push_handle(lua_State *L, const ge_kind *kind);
+ge_array *ge_push_array(lua_State *L);
+
+/* Pushes a share of an array, or nil for none. */
+void ge_push_shared(lua_State *L, const ge_array *array);
+
+/* These refuse other values and closed handles. */
+void *ge_check_handle(lua_State *L, int at, const ge_kind *kind);
+ge_array *ge_check_array(lua_State *L, int at);
+ge_array *ge_check_writable(lua_State *L, int at);
+
+/* Pushes the argument as ids in [0, limit), by the rules of ge_ids_from, sharing it where it can. */
+ge_array *ge_push_ids(lua_State *L, int at, int64_t limit, const char *what, ge_dtype dtype);
+
+/* Pushes the hits, misses, refilled rows and bytes from disk, and returns 4. */
+int ge_push_counts(lua_State *L, ge_counts counts);
+
+/* Pushes the metatables, by the name of their kind. */
+void ge_push_metatables(lua_State *L);
+
+/* core.close: releases what a userdata of any kind holds. */
+int ge_close_userdata(lua_State *L);

@@ -1,0 +1,32 @@
+-- Writes the C source of ge_modules. Usage: luajit embed.lua FILE... > embedded.c
+-- Libraries from the system are embedded too, so that an installed gengine needs no Lua packages.
+
+local LIBRARIES = { "argparse" }
+
+---@type string[]
+local entries = {}
+
+---@param name string
+---@param path string
+---@param chunk_name string
+local function embed(name, path, chunk_name)
+  local file = assert(io.open(path, "rb"))
+  local source = file:read("*a")
+  file:close()
+  local bytes = source:gsub(".", function(character)
+    return character:byte() .. (character == "\n" and ",\n" or ",")
+  end)
+  print(("static const unsigned char source_%d[] = {%s};"):format(#entries, bytes))
+  table.insert(entries, ('  {"%s", "@%s", source_%d, %d},'):format(name, chunk_name, #entries, #source))
+end
+
+print('#include "engine/bind/bind.h"')
+for _, path in ipairs(arg) do
+  local inside = path:gsub("^lua/", "")
+  embed(inside:gsub("%.lua$", ""):gsub("/", "."), path, "[" .. inside:gsub("/", "]/", 1))
+end
+for _, name in ipairs(LIBRARIES) do
+  local path = package.searchpath(name, package.path) or error("the Lua package " .. name .. " is missing: make deps")
+  embed("gengine." .. name, path, "[gengine]/" .. name .. ".lua")
+end
+print("const ge_module ge_modules[] = {\n" .. table.concat(entries, "\n") .. "\n  {0}};")

@@ -1,0 +1,19 @@
+/* Reading a table of options that the Lua library has already validated. */
+#pragma once
+
+#include "engine/bind/bind.h"
+
+static inline bool ge_flag_field(lua_State *L, int table, const char *name) {
+  lua_getfield(L, table, name);
+  bool value = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return value;
+}
+
+static inline int64_t ge_integer_field(lua_State *L, int table, const char *name, int64_t least,
+                                       int64_t most) {
+  lua_getfield(L, table, name);
+  int64_t value = ge_check_integer(L, lua_gettop(L), least, most, name);
+  lua_pop(L, 1);
+  return value;
+}

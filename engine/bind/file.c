@@ -1,0 +1,131 @@
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "engine/bind/bind.h"
+#include "engine/io/npy.h"
+
+static const char *check_path(lua_State *L, int at) { return ge_check_text(L, at, "a path"); }
+
+/* Gives a list of the records of a .npy file: the first, or with a true second argument all of them. */
+static int load_npy(lua_State *L) {
+  const char *path = check_path(L, 1);
+  bool all = lua_toboolean(L, 2);
+  ge_array *file = ge_push_array(L);
+  ge_raise_unless_ok(L, ge_map_file(path, &file->buffer));
+  lua_newtable(L);
+  ge_status status = GE_OK;
+  size_t offset = 0;
+  for (int count = 1; status == GE_OK && offset < file->buffer->bytes && (all || count == 1); count++) {
+    status = ge_npy_read(file->buffer, &offset, path, ge_push_array(L));
+    lua_rawseti(L, -2, count);
+  }
+  ge_array_release(file);
+  return ge_give(L, status);
+}
+
+static int mapped_path(lua_State *L) {
+  const ge_mapping *mapping = ge_mapping_of(ge_check_array(L, 1)->buffer);
+  lua_pushstring(L, mapping ? mapping->path : NULL);
+  return 1;
+}
+
+typedef struct open_writer {
+  ge_writer writer;
+  char path[PATH_MAX];
+  bool finished;
+} open_writer;
+
+static void release_writer(void *object) {
+  open_writer *open = object;
+  if (!open->finished)
+    ge_writer_finish(&open->writer, GE_INTERRUPTED);
+  ge_free(open);
+}
+
+const ge_kind ge_writer_kind = {"gengine.writer", release_writer};
+
+static int new_writer(lua_State *L) {
+  const char *path = check_path(L, 1);
+  open_writer **place = ge_push_handle(L, &ge_writer_kind), *open = ge_allocate(sizeof *open);
+  if (!open)
+    return ge_give(L, GE_NO_MEMORY);
+  *place = open;
+  snprintf(open->path, sizeof open->path, "%s", path);
+  ge_status status = ge_writer_open(open->path, &open->writer);
+  open->finished = status != GE_OK;
+  return ge_give(L, status);
+}
+
+static open_writer *check_writer(lua_State *L) {
+  open_writer *open = ge_check_handle(L, 1, &ge_writer_kind);
+  if (open->finished)
+    ge_raise(L, "%s is already written", open->path);
+  return open;
+}
+
+static int write_text(lua_State *L) {
+  size_t bytes = 0;
+  const char *text = luaL_checklstring(L, 2, &bytes);
+  return ge_done(L, ge_writer_put(&check_writer(L)->writer, text, bytes));
+}
+
+static int write_npy(lua_State *L) {
+  return ge_done(L, ge_npy_write(&check_writer(L)->writer, ge_check_array(L, 2)));
+}
+
+static int finish(lua_State *L) {
+  open_writer *open = check_writer(L);
+  open->finished = true;
+  return ge_done(L, ge_writer_finish(&open->writer, GE_OK));
+}
+
+/* Gives "folder", "file" or nil. */
+static int path_kind(lua_State *L) {
+  struct stat info;
+  bool exists = stat(check_path(L, 1), &info) == 0;
+  lua_pushstring(L, !exists ? NULL : S_ISDIR(info.st_mode) ? "folder" : "file");
+  return 1;
+}
+
+static int is_empty_folder(lua_State *L) {
+  DIR *folder = opendir(check_path(L, 1));
+  bool empty = folder;
+  for (const struct dirent *entry; empty && (entry = readdir(folder));)
+    empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+  if (folder)
+    closedir(folder);
+  lua_pushboolean(L, empty);
+  return 1;
+}
+
+/* Gives the absolute path without links, or nil if it does not exist. */
+static int real_path(lua_State *L) {
+  char resolved[PATH_MAX];
+  lua_pushstring(L, realpath(check_path(L, 1), resolved));
+  return 1;
+}
+
+static int make_folder(lua_State *L) { return ge_done(L, ge_make_folder(check_path(L, 1))); }
+
+static int remove_tree(lua_State *L) { return ge_done(L, ge_remove_tree(check_path(L, 1))); }
+
+static int publish_folder(lua_State *L) {
+  return ge_done(L, ge_publish_folder(check_path(L, 1), check_path(L, 2), lua_toboolean(L, 3)));
+}
+
+const luaL_Reg ge_file_functions[] = {{"load_npy", load_npy},
+                                      {"mapped_path", mapped_path},
+                                      {"writer", new_writer},
+                                      {"write_text", write_text},
+                                      {"write_npy", write_npy},
+                                      {"finish", finish},
+                                      {"path_kind", path_kind},
+                                      {"is_empty_folder", is_empty_folder},
+                                      {"real_path", real_path},
+                                      {"make_folder", make_folder},
+                                      {"remove_tree", remove_tree},
+                                      {"publish_folder", publish_folder},
+                                      {NULL, NULL}};

@@ -1,0 +1,101 @@
+#include "engine/graph/graph.h"
+
+#include <inttypes.h>
+
+#include "engine/bind/bind.h"
+
+static void release_graph(void *graph) { ge_graph_release(graph); }
+
+const ge_kind ge_graph_kind = {"gengine.graph", release_graph};
+
+static ge_graph *check_graph(lua_State *L) { return ge_check_handle(L, 1, &ge_graph_kind); }
+
+static int from_edges(lua_State *L) {
+  int64_t node_count = ge_check_integer(L, 3, 0, INT32_MAX, "node_count");
+  bool with_edge_ids = lua_toboolean(L, 4);
+  ge_array *src = ge_push_ids(L, 1, node_count, "src node", GE_I32);
+  ge_array *dst = ge_push_ids(L, 2, node_count, "dst node", GE_I32);
+  if (src->shape[0] != dst->shape[0])
+    ge_raise(L, "src and dst must have one length, got %" PRId64 " and %" PRId64, src->shape[0],
+             dst->shape[0]);
+  ge_graph **graph = ge_push_handle(L, &ge_graph_kind);
+  ge_csr in;
+  ge_status status = ge_csr_build(dst, src, node_count, with_edge_ids, &in);
+  ge_array_release(src);
+  ge_array_release(dst);
+  return ge_give(L, status == GE_OK ? ge_graph_new(&in, graph) : status);
+}
+
+static int from_csr(lua_State *L) {
+  const ge_array *indptr = ge_check_array(L, 1), *indices = ge_check_array(L, 2);
+  const ge_array *edge_ids = lua_isnoneornil(L, 3) ? &(ge_array){0} : ge_check_array(L, 3);
+  ge_graph **graph = ge_push_handle(L, &ge_graph_kind);
+  ge_csr in = {ge_array_share(indptr), ge_array_share(indices), ge_array_share(edge_ids)};
+  return ge_give(L, ge_graph_new(&in, graph));
+}
+
+static int validate(lua_State *L) { return ge_done(L, ge_graph_validate(check_graph(L))); }
+
+static int counts(lua_State *L) {
+  const ge_graph *graph = check_graph(L);
+  lua_pushnumber(L, (double)graph->node_count);
+  lua_pushnumber(L, (double)graph->edge_count);
+  return 2;
+}
+
+static int csr(lua_State *L) {
+  const ge_graph *graph = check_graph(L);
+  ge_push_shared(L, &graph->in.indptr);
+  ge_push_shared(L, &graph->in.indices);
+  ge_push_shared(L, &graph->in.edge_ids);
+  return 3;
+}
+
+static int coo(lua_State *L) {
+  ge_graph *graph = check_graph(L);
+  ge_raise_unless_ok(L, ge_graph_make_coo(graph));
+  ge_push_shared(L, &graph->src);
+  ge_push_shared(L, &graph->dst);
+  return 2;
+}
+
+static int make_out(lua_State *L) { return ge_done(L, ge_graph_make_out(check_graph(L))); }
+
+static int formats(lua_State *L) {
+  bool has_out = false, has_coo = false;
+  ge_graph_formats(check_graph(L), &has_out, &has_coo);
+  lua_pushboolean(L, has_out);
+  lua_pushboolean(L, has_coo);
+  return 2;
+}
+
+static int neighbors(lua_State *L) {
+  ge_graph *graph = check_graph(L);
+  int64_t node = ge_check_integer(L, 2, 0, graph->node_count - 1, "node");
+  bool out = lua_toboolean(L, 3);
+  return ge_give(L, ge_graph_neighbors(graph, node, out, ge_push_array(L)));
+}
+
+static int in_degrees(lua_State *L) {
+  const ge_graph *graph = check_graph(L);
+  const ge_array *nodes = lua_isnoneornil(L, 2) ? NULL : ge_push_ids(L, 2, graph->node_count, "node", GE_I32);
+  return ge_give(L, ge_graph_in_degrees(graph, nodes, ge_push_array(L)));
+}
+
+static int out_degrees(lua_State *L) {
+  ge_graph *graph = check_graph(L);
+  return ge_give(L, ge_graph_out_degrees(graph, ge_push_array(L)));
+}
+
+const luaL_Reg ge_graph_functions[] = {{"graph_from_edges", from_edges},
+                                       {"graph_from_csr", from_csr},
+                                       {"graph_validate", validate},
+                                       {"graph_counts", counts},
+                                       {"graph_csr", csr},
+                                       {"graph_coo", coo},
+                                       {"graph_make_out", make_out},
+                                       {"graph_formats", formats},
+                                       {"graph_neighbors", neighbors},
+                                       {"graph_in_degrees", in_degrees},
+                                       {"graph_out_degrees", out_degrees},
+                                       {NULL, NULL}};

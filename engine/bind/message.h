@@ -1,0 +1,33 @@
+/* Values on their way from one Lua state to another. Arrays and graphs are shared, and strings copied. */
+#pragma once
+
+#include "engine/bind/bind.h"
+#include "engine/graph/graph.h"
+
+enum { GE_MOST_VALUES = 32 };
+
+typedef struct ge_value {
+  int type; /* LUA_TUSERDATA is the array or the graph */
+  double number;
+  char *text;
+  size_t length;
+  ge_array array;
+  ge_graph *graph;
+} ge_value;
+
+typedef struct ge_message {
+  int count;
+  ge_value values[GE_MOST_VALUES];
+} ge_message;
+
+void ge_message_add_number(ge_message *message, int type, double number);
+
+/* Adds nil for no array. */
+void ge_message_add_array(ge_message *message, const ge_array *array);
+
+/* Adds the stack from `first` up, and never raises. */
+ge_status ge_message_read(lua_State *L, int first, ge_message *message);
+
+/* Pushes the values and returns how many. */
+int ge_message_push(lua_State *L, const ge_message *message);
+void ge_message_clear(ge_message *message);

@@ -1,0 +1,97 @@
+#include "engine/nn/nn.h"
+
+#include "engine/bind/bind.h"
+#include "engine/device/cpu.h"
+
+static void release_scratch(void *scratch) {
+  ge_free(((ge_scratch *)scratch)->data);
+  ge_free(scratch);
+}
+
+const ge_kind ge_scratch_kind = {"gengine.scratch", release_scratch};
+
+static int new_scratch(lua_State *L) {
+  ge_scratch **scratch = ge_push_handle(L, &ge_scratch_kind);
+  *scratch = ge_allocate(sizeof **scratch);
+  return ge_give(L, *scratch ? GE_OK : GE_NO_MEMORY);
+}
+
+/* Takes a seed, a purpose, an epoch, an index and a hop. */
+static ge_stream check_stream(lua_State *L, int at) {
+  static const char *const purposes[] = {"dropout", "weights", "generator", NULL};
+  uint64_t seed = (uint64_t)ge_check_integer(L, at, 0, GE_LARGEST_INTEGER, "seed");
+  ge_purpose purpose = (ge_purpose)(GE_FOR_DROPOUT + luaL_checkoption(L, at + 1, NULL, purposes));
+  uint32_t place[3];
+  for (int i = 0; i < 3; i++)
+    place[i] = (uint32_t)ge_check_integer(L, at + 2 + i, 0, UINT32_MAX, "coordinate");
+  return ge_stream_of(seed, purpose, place[0], place[1], place[2]);
+}
+
+/* Fills an array of a multiple of 16 bytes with random bits. */
+static int random_bits(lua_State *L) {
+  const ge_array *array = ge_check_writable(L, 1);
+  ge_cpu()->random_words(check_stream(L, 2), 0, (int64_t)ge_array_bytes(array) / 16, array->data);
+  return 0;
+}
+
+static int matmul(lua_State *L) {
+  static const char *const forms[] = {"a b", "a b'", "a' b", NULL};
+  return ge_done(L, ge_matmul(ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_array(L, 3),
+                              (ge_product)luaL_checkoption(L, 4, NULL, forms), lua_toboolean(L, 5),
+                              ge_check_handle(L, 6, &ge_scratch_kind)));
+}
+
+static int mean(lua_State *L) {
+  return ge_done(
+      L, ge_mean(ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_array(L, 3), ge_check_array(L, 4)));
+}
+
+static int mean_backward(lua_State *L) {
+  return ge_done(L, ge_mean_backward(ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_array(L, 3),
+                                     ge_check_array(L, 4)));
+}
+
+static int fill_rows(lua_State *L) {
+  return ge_done(L, ge_fill_rows(ge_check_writable(L, 1), ge_check_array(L, 2)));
+}
+
+static int sum_rows(lua_State *L) {
+  return ge_done(L, ge_sum_rows(ge_check_writable(L, 1), ge_check_array(L, 2)));
+}
+
+static int activate(lua_State *L) {
+  return ge_done(L, ge_activate(ge_check_writable(L, 1), luaL_checknumber(L, 2), check_stream(L, 3)));
+}
+
+static int activate_backward(lua_State *L) {
+  return ge_done(L,
+                 ge_activate_backward(ge_check_writable(L, 1), ge_check_array(L, 2), luaL_checknumber(L, 3)));
+}
+
+static int cross_entropy(lua_State *L) {
+  double loss = 0;
+  ge_raise_unless_ok(L, ge_cross_entropy(ge_check_writable(L, 1), ge_check_array(L, 2), &loss));
+  lua_pushnumber(L, loss);
+  return 1;
+}
+
+static int adam_step(lua_State *L) {
+  const ge_array *state[] = {ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_writable(L, 3),
+                             ge_check_writable(L, 4)};
+  ge_adam adam = {luaL_checknumber(L, 5), luaL_checknumber(L, 6),
+                  ge_check_integer(L, 7, 1, GE_LARGEST_INTEGER, "step")};
+  return ge_done(L, ge_adam_step(adam, state));
+}
+
+const luaL_Reg ge_nn_functions[] = {{"scratch", new_scratch},
+                                    {"random_bits", random_bits},
+                                    {"matmul", matmul},
+                                    {"mean", mean},
+                                    {"mean_backward", mean_backward},
+                                    {"fill_rows", fill_rows},
+                                    {"sum_rows", sum_rows},
+                                    {"activate", activate},
+                                    {"activate_backward", activate_backward},
+                                    {"cross_entropy", cross_entropy},
+                                    {"adam_step", adam_step},
+                                    {NULL, NULL}};

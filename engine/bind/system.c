@@ -1,0 +1,63 @@
+#include "engine/base/system.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "engine/bind/bind.h"
+#include "engine/device/cpu.h"
+
+static int give_number(lua_State *L, double number) {
+  lua_pushnumber(L, number);
+  return 1;
+}
+
+static int now(lua_State *L) { return give_number(L, ge_now()); }
+
+static int process_id(lua_State *L) { return give_number(L, getpid()); }
+
+static int cpu_count(lua_State *L) { return give_number(L, ge_cpu_count(luaL_optstring(L, 1, ""))); }
+
+static int memory_available(lua_State *L) {
+  return give_number(L, (double)ge_memory_available(luaL_optstring(L, 1, "")));
+}
+
+/* Gives the width of the terminal on a descriptor, or nil if it is none. */
+static int terminal_width(lua_State *L) {
+  struct winsize size;
+  if (ioctl((int)luaL_checkinteger(L, 1), TIOCGWINSZ, &size) != 0)
+    return 0;
+  return give_number(L, size.ws_col > 0 ? size.ws_col : 80);
+}
+
+/* Chooses the kernels if given a name, and gives the name of those in use. */
+static int cpu_path(lua_State *L) {
+  if (!lua_isnoneornil(L, 1))
+    ge_raise_unless_ok(L, ge_cpu_use(luaL_checkstring(L, 1)));
+  lua_pushstring(L, ge_cpu()->name);
+  return 1;
+}
+
+static int check_interrupt(lua_State *L) { return ge_done(L, ge_check_interrupt()); }
+
+static int memory_in_use(lua_State *L) {
+  ge_memory_use use = ge_memory_in_use();
+  lua_pushnumber(L, (double)use.blocks);
+  lua_pushnumber(L, (double)use.large_allocated);
+  return 2;
+}
+
+static int fail_allocation(lua_State *L) {
+  lua_pushboolean(L, ge_fail_allocation(ge_check_integer(L, 1, 0, GE_LARGEST_INTEGER, "allocation")));
+  return 1;
+}
+
+const luaL_Reg ge_system_functions[] = {{"now", now},
+                                        {"process_id", process_id},
+                                        {"cpu_count", cpu_count},
+                                        {"memory_available", memory_available},
+                                        {"terminal_width", terminal_width},
+                                        {"cpu_path", cpu_path},
+                                        {"check_interrupt", check_interrupt},
+                                        {"memory_in_use", memory_in_use},
+                                        {"fail_allocation", fail_allocation},
+                                        {NULL, NULL}};

@@ -1,0 +1,297 @@
+-- The methods of arrays.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local device = require("gengine.device")
+local errors = require("gengine.errors")
+local files = require("gengine.files")
+local lease = require("gengine.array.lease")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local show = require("gengine.array.show")
+local view = require("gengine.array.view")
+
+---A typed, row-major array, counted from 0. `a[i]` is an element of a vector, or a row of anything wider.
+---@class ge.Array
+---@field shape integer[]
+---@field dtype ge.Dtype
+---@field device string
+---@field [integer] any
+---@operator len: integer
+---@operator add(ge.Array|number): ge.Array
+---@operator sub(ge.Array|number): ge.Array
+---@operator mul(ge.Array|number): ge.Array
+---@operator div(ge.Array|number): ge.Array
+---@operator unm: ge.Array
+local Array = {}
+
+local VIEW_OPTIONS = options.map({ { "raw", options.boolean(false) } })
+local SORT_OPTIONS = options.map({ { "descending", options.boolean(false) } })
+
+---A checked, flat FFI view that keeps the array alive. With `raw`, i64 elements are boxed and 16-bit floats are bits.
+---@param given? { raw: boolean }
+---@return ge.View
+function Array:view(given)
+  return view.of(self, given and options.read(VIEW_OPTIONS, given).raw)
+end
+
+---The elements as nested Lua lists.
+---@return table
+function Array:totable()
+  local shape, elements, at = core.shape(self), view.of(self), 0
+  local function list(dimension)
+    local items = {}
+    for i = 1, shape[dimension] do
+      if dimension < #shape then
+        items[i] = list(dimension + 1)
+      else
+        items[i], at = elements[at], at + 1
+      end
+    end
+    return items
+  end
+  return list(1)
+end
+
+---Writes a .npy file.
+---@param path string
+function Array:save(path)
+  files.write_with(path, function(writer)
+    core.write_npy(writer, self)
+  end)
+end
+
+---The array on a device; itself if it is there already.
+---@param name string
+---@return ge.Array
+function Array:to(name)
+  core.describe(self)
+  device.resolve(name)
+  return self
+end
+
+---A writable copy.
+---@return ge.Array
+function Array:clone()
+  return (core.convert(self, (core.describe(self))))
+end
+
+---A copy of another element type. Fractions are cut off, and a value that does not fit an integer type is an error.
+---@param dtype ge.Dtype
+---@return ge.Array
+function Array:astype(dtype)
+  return (core.convert(self, make.check_dtype(dtype)))
+end
+
+---Whether another array has the same shape and values. NaN equals NaN.
+---@param other ge.Array
+---@return boolean
+function Array:equal(other)
+  return (core.equal(self, make.expect(other, "the argument of equal")))
+end
+
+---Rows `start` (default 0) up to but without `stop` (default the end), sharing memory.
+---@param start? integer
+---@param stop? integer
+---@return ge.Array
+function Array:slice(start, stop)
+  return lease.inherit(self, core.slice(self, start or 0, stop or select(2, core.describe(self))))
+end
+
+---The same elements in another shape, sharing memory.
+---@param shape integer[]
+---@return ge.Array
+function Array:reshape(shape)
+  return lease.inherit(self, core.reshape(self, shape))
+end
+
+---A copy of the rows that `ids` name.
+---@param ids ge.Ids
+---@return ge.Array
+function Array:take(ids)
+  return (core.take(self, make.unchecked_ids(ids, (select(2, core.describe(self))), "row")))
+end
+
+---@param array ge.Array
+---@param how string
+---@param axis? integer
+---@return any
+local function reduce(array, how, axis)
+  local result = core.reduce(array, how, axis)
+  local dtype, _, dimensions = core.describe(array)
+  if axis == nil or dimensions == 1 then
+    return view.of(result)[0]
+  end
+  local keeps_type = how == "min" or how == "max" or (how ~= "argmax" and dtype == "f32")
+  return keeps_type and core.convert(result, dtype) or result
+end
+
+---The sum of all elements, or an array of the sums along an axis, counted from 0.
+---@param axis? integer
+---@return any
+function Array:sum(axis)
+  return reduce(self, "sum", axis)
+end
+
+---The mean of all elements, or along an axis.
+---@param axis? integer
+---@return any
+function Array:mean(axis)
+  return reduce(self, "mean", axis)
+end
+
+---The least of all elements, or along an axis.
+---@param axis? integer
+---@return any
+function Array:min(axis)
+  return reduce(self, "min", axis)
+end
+
+---The greatest of all elements, or along an axis.
+---@param axis? integer
+---@return any
+function Array:max(axis)
+  return reduce(self, "max", axis)
+end
+
+---The flat position of the first greatest element, or its positions along an axis.
+---@param axis? integer
+---@return any
+function Array:argmax(axis)
+  return reduce(self, "argmax", axis)
+end
+
+---The positions that sort a vector. Equal elements keep their order, and NaN comes last.
+---@param given? { descending: boolean }
+---@return ge.Array
+function Array:argsort(given)
+  return (core.argsort(self, options.read(SORT_OPTIONS, given).descending))
+end
+
+---How often each of 0, 1, 2... occurs in a vector of integers. The result has at least `length` entries.
+---@param length? integer
+---@return ge.Array
+function Array:bincount(length)
+  length = options.check(options.integer(0, 0), length or 0, "the length")
+  return (core.bincount(self, math.max(#self > 0 and math.floor(self:max()) + 1 or 0, length)))
+end
+
+---The flat positions of the elements that are not zero.
+---@return ge.Array
+function Array:nonzero()
+  return (core.nonzero(self))
+end
+
+local WIDTH = { bool = 0, u8 = 1, i8 = 1, i16 = 2, i32 = 3, i64 = 4, f16 = 5, bf16 = 5, f32 = 6, f64 = 7 }
+
+---The type of a result: the wider of two, or for two of one width the next that holds both.
+---@param a string
+---@param b string
+---@return string
+local function promote(a, b)
+  if a ~= b and WIDTH[a] == WIDTH[b] then
+    return WIDTH[a] == WIDTH.u8 and "i16" or "f32"
+  end
+  local wider = WIDTH[a] > WIDTH[b] and a or b
+  return wider == "bool" and "i64" or wider
+end
+
+---A number takes the type of the array beside it, unless it is a fraction beside integers.
+---@param value any
+---@param other any
+---@return ge.Array operand
+---@return string dtype
+local function operand(value, other)
+  if type(value) ~= "number" then
+    local array = make.expect(value, "an operand that is no number")
+    return array, array.dtype
+  end
+  local dtype = make.expect(other, "an operand").dtype
+  if not view.TYPES[dtype].least then
+    return make.array(dtype == "f32" and "f32" or "f64", { value }), dtype
+  elseif value % 1 == 0 and math.abs(value) <= 2 ^ 53 then
+    return make.array("i64", { value }), dtype
+  end
+  return make.array("f64", { value }), "f64"
+end
+
+---@param operator string
+---@return fun(a: any, b: any): ge.Array
+local function combine(operator)
+  return function(a, b)
+    local left, left_type = operand(a, b)
+    local right, right_type = operand(b, a)
+    local dtype = promote(left_type, right_type)
+    if #operator > 1 then
+      dtype = "bool"
+    elseif operator == "/" and view.TYPES[dtype].least then
+      dtype = "f64"
+    end
+    return (core.combine(operator, left, right, dtype))
+  end
+end
+
+---A bool array of where the elements equal a number, or those of another array.
+---@param other ge.Array|number
+---@return ge.Array
+function Array:eq(other)
+  return combine("eq")(self, other)
+end
+
+---A bool array of where the elements are less.
+---@param other ge.Array|number
+---@return ge.Array
+function Array:lt(other)
+  return combine("lt")(self, other)
+end
+
+---A bool array of where the elements are greater.
+---@param other ge.Array|number
+---@return ge.Array
+function Array:gt(other)
+  return combine("gt")(self, other)
+end
+
+---@param array ge.Array
+---@param index any
+---@return ge.Array
+local function row(array, index)
+  if not (index >= 0 and index < #array and index % 1 == 0) then
+    errors.fail("index %s is out of range for %s", errors.show(index), make.label(array))
+  end
+  return array:slice(index, index + 1):reshape({ unpack(array.shape, 2) })
+end
+
+class.define("array", {
+  methods = Array,
+  getters = {
+    shape = core.shape,
+    dtype = core.describe,
+    device = function(self)
+      return core.describe(self) and "cpu"
+    end,
+  },
+  element = function(self, index)
+    return select(3, core.describe(self)) == 1 and view.of(self)[index] or row(self, index)
+  end,
+  meta = {
+    __add = combine("+"),
+    __sub = combine("-"),
+    __mul = combine("*"),
+    __div = combine("/"),
+    __unm = function(self)
+      return self * -1
+    end,
+    __len = function(self)
+      return (select(2, core.describe(self)))
+    end,
+    __tostring = show,
+    __newindex = function(self, index, value)
+      if select(3, core.describe(self)) > 1 then
+        errors.fail("only a vector's elements can be set: write a[row][column], or use a:view()")
+      end
+      view.of(self)[index] = value
+    end,
+  },
+})
+
+return Array

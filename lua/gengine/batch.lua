@@ -1,0 +1,181 @@
+-- Batches and their blocks. Each part is made when it is first read.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local lease = require("gengine.array.lease")
+local units = require("gengine.units")
+
+local batch = {}
+
+---The edges of one hop, in positions of `batch.nodes`.
+---@class ge.Block
+---@field indptr ge.Array
+---@field indices ge.Array
+---@field edge_ids ge.Array?
+---@field src_count integer
+---@field dst_count integer
+---@field edge table<string, ge.Array>
+
+---A sampled neighbourhood with its rows.
+---@class ge.Batch
+---@field epoch integer
+---@field index integer
+---@field seeds ge.Array
+---@field nodes ge.Array The seeds, then the new nodes of each hop in ascending order.
+---@field blocks ge.Block[] Outermost hop first.
+---@field node table<string, ge.Array> A column's rows for `nodes`.
+---@field seed table<string, ge.Array> A column's rows for `seeds`.
+local Batch = {}
+
+---Where a batch gets the columns that were not prefetched.
+---@class ge.ColumnSource
+---@field read fun(scope: "node"|"edge", name: string, ids: ge.Array): ge.Array
+---@field with_edge_ids? fun(batch: ge.Batch): ge.Batch The same sample, with edge ids.
+
+---@class ge.BatchState
+---@field source ge.ColumnSource
+---@field lease ge.Lease? Nil once the batch is kept.
+---@field parts table<string, any>
+
+---@param self ge.Batch
+---@return ge.BatchState
+local function state_of(self)
+  core.batch_coordinates(self)
+  return class.state(self, "batch")
+end
+
+---Makes the batch, and what is taken from it, outlive the loop's next step.
+---@return ge.Batch self
+function Batch:keep()
+  state_of(self).lease = nil
+  return self
+end
+
+---@param self ge.Batch
+---@param name string
+---@param compute? fun(): ge.Array Makes the array if the engine has not.
+---@return ge.Array
+local function part(self, name, compute)
+  local state = state_of(self)
+  if not state.parts[name] then
+    state.parts[name] = lease.add(state.lease, core.batch_array(self, name) or compute and compute())
+  end
+  return state.parts[name]
+end
+
+---@param self ge.Batch
+---@param prefix string
+---@param scope "node"|"edge"
+---@param ids fun(): ge.Array
+---@return table<string, ge.Array>
+local function columns(self, prefix, scope, ids)
+  return setmetatable({}, {
+    __index = function(_, name)
+      return part(self, prefix .. tostring(name), function()
+        return state_of(self).source.read(scope, name, ids())
+      end)
+    end,
+  })
+end
+
+---@param self ge.Batch
+---@param number integer
+---@return ge.Array
+local function edge_ids(self, number)
+  local state, name = state_of(self), ("blocks.%d.edge_ids"):format(number)
+  if not part(self, name) and not state.parts.twin then
+    -- A batch is a pure function, so sampling it again finds the ids that nobody asked for in time.
+    state.parts.twin = state.source.with_edge_ids and state.source.with_edge_ids(self)
+  end
+  return part(self, name) or state.parts.twin and core.batch_array(state.parts.twin, name)
+end
+
+local BLOCK_FIELDS = { indptr = true, indices = true, edge_ids = true, src_count = true, dst_count = true, edge = true }
+
+---@param self ge.Batch
+---@param number integer
+---@return ge.Block
+local function block(self, number)
+  local prefix = ("blocks.%d."):format(number)
+  local src_count, dst_count = core.batch_block_counts(self, number)
+  return setmetatable({ src_count = src_count, dst_count = dst_count }, {
+    __index = function(_, key)
+      errors.pick(BLOCK_FIELDS, key, "block field")
+      if key ~= "edge" then
+        return part(self, prefix .. key)
+      end
+      return columns(self, prefix .. "edge.", "edge", function()
+        return edge_ids(self, number)
+      end)
+    end,
+    __tostring = function(this)
+      local edges = units.count(#this.indices)
+      return ("block of %s edges from %s nodes to %s"):format(edges, units.count(src_count), units.count(dst_count))
+    end,
+  })
+end
+
+local getters = {
+  epoch = core.batch_coordinates,
+  index = function(self)
+    return (select(2, core.batch_coordinates(self)))
+  end,
+  blocks = function(self)
+    local parts = state_of(self).parts
+    if not parts.blocks then
+      parts.blocks = {}
+      for number = 1, select(3, core.batch_coordinates(self)) do
+        parts.blocks[number] = block(self, number)
+      end
+    end
+    return parts.blocks
+  end,
+}
+
+for field, ids in pairs({ node = "nodes", seed = "seeds" }) do
+  getters[ids] = function(self)
+    return part(self, ids)
+  end
+  getters[field] = function(self)
+    core.batch_coordinates(self)
+    return columns(self, field .. ".", "node", function()
+      return part(self, ids)
+    end)
+  end
+end
+
+class.define("batch", {
+  methods = Batch,
+  getters = getters,
+  meta = {
+    __tostring = function(self)
+      local seeds, nodes = units.count(#self.seeds), units.count(#self.nodes)
+      local lines = { ("batch %d of epoch %d: %s seeds, %s nodes"):format(self.index, self.epoch, seeds, nodes) }
+      for number, each in ipairs(self.blocks) do
+        lines[number + 1] = "  " .. tostring(each)
+      end
+      return table.concat(lines, "\n")
+    end,
+  },
+})
+
+---@param made userdata
+---@param source ge.ColumnSource
+---@param leased? boolean Whether a loop will give it back.
+---@return ge.Batch
+function batch.wrap(made, source, leased)
+  return class.attach(made, { source = source, lease = leased and lease.new() or nil, parts = {} })
+end
+
+---Returns a batch's buffers to their pools, unless it is kept.
+---@param used ge.Batch
+function batch.give_back(used)
+  local state = class.state(used, "batch")
+  if state.lease then
+    lease.finish(state.lease)
+    core.close(state.parts.twin)
+    core.close(used)
+  end
+end
+
+return batch

@@ -1,0 +1,49 @@
+local common = require("gengine.commands.common")
+local config = require("gengine.config")
+local core = require("gengine.core")
+local files = require("gengine.files")
+
+local OUR_FLAGS = { ["-h"] = true, ["--help"] = true }
+
+---@type ge.Command
+return {
+  summary = "Run a Lua script.",
+
+  define = function(parser)
+    parser:argument("script", "Without -c, the .yaml file of the same name is read if there is one."):argname("SCRIPT")
+    common.define_config(parser, "Settings. Other words after SCRIPT, and all after --, are the script's `arg`.")
+  end,
+
+  split = function(words)
+    local ours, settings, theirs, script, i = { words[1] }, {}, {}, nil, 2
+    while words[i] and words[i] ~= "--" do
+      local word = words[i]
+      if word == "-c" or word == "--config" then
+        ours[#ours + 1], ours[#ours + 2], i = word, words[i + 1], i + 1
+      elseif config.is_assignment(word) then
+        settings[#settings + 1] = word
+      elseif script and not OUR_FLAGS[word] and not word:match("^%-%-config=") then
+        theirs[#theirs + 1] = word
+      else
+        ours[#ours + 1], script = word, script or word:match("^[^-].*")
+      end
+      i = i + 1
+    end
+    return common.append(ours, script and settings or {}), common.append(theirs, { unpack(words, i + 1) })
+  end,
+
+  run = function(arguments)
+    local script = arguments.script
+    local chunk, problem = loadfile(script)
+    if not chunk then
+      error(problem, 0)
+    end
+    local beside = script:gsub("%.lua$", "") .. ".yaml"
+    arguments.config[1] = arguments.config[1] or core.path_kind(beside) == "file" and beside or nil
+    config.set_ambient(common.read_config(arguments))
+    package.path = files.folder_of(script) .. "?.lua;" .. package.path
+    _G.arg = { [-1] = arguments.program, [0] = script, unpack(arguments.rest) }
+    chunk(unpack(arguments.rest))
+    core.check_interrupt()
+  end,
+}

@@ -1,0 +1,55 @@
+local common = require("gengine.commands.common")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local files = require("gengine.files")
+local ge = require("gengine.init")
+
+---@type ge.Command
+return {
+  summary = "Compare cache policies on one sampled trace.",
+
+  define = function(parser)
+    parser:option("--policies", "Built-in names and .lua files; by default the config's."):argname("A,B")
+    parser:option("--sizes", "Cache sizes; by default 1%,5%,10%,20%."):argname("A,B")
+    parser:option("--epochs", "Epochs to trace; by default 4.", nil, common.number):argname("N")
+    parser:option("--lookahead", "Batches that policies see coming.", nil, common.number):argname("N|all")
+    parser:option("--csv", "Write the results."):argname("FILE")
+    parser:option("--svg", "Write the chart."):argname("FILE")
+    parser:option("--save-trace", "Write the trace."):argname("FILE")
+    parser:option("--load-trace", "Replay a saved trace in place of sampling."):argname("FILE")
+    parser:option("--export-trace", "Write the trace in libCacheSim's oracleGeneral layout."):argname("FILE")
+    common.define_config(parser)
+  end,
+
+  run = function(arguments)
+    -- A mistyped folder should not cost a whole simulation.
+    for _, path in pairs({ arguments.csv, arguments.svg, arguments.save_trace, arguments.export_trace }) do
+      if core.path_kind(files.folder_of(path) .. ".") ~= "folder" then
+        errors.fail("cannot write %s: there is no such folder", path)
+      end
+    end
+    local cfg = common.read_config(arguments)
+    local data = ge.dataset(cfg.dataset)
+    print((tostring(data):match("[^\n]*")))
+    local study = ge.simulate(data, cfg, {
+      policies = arguments.policies,
+      sizes = arguments.sizes,
+      epochs = arguments.epochs,
+      lookahead = arguments.lookahead,
+      trace = arguments.load_trace and ge.load_trace(arguments.load_trace),
+    })
+    print(("%s\n\n%s"):format(study, study:plot()))
+    if arguments.csv then
+      study:save_csv(arguments.csv)
+    end
+    if arguments.svg then
+      study:save_svg(arguments.svg)
+    end
+    if arguments.save_trace then
+      study.trace:save(arguments.save_trace)
+    end
+    if arguments.export_trace then
+      study.trace:export(arguments.export_trace)
+    end
+  end,
+}

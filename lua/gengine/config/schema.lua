@@ -1,0 +1,108 @@
+-- Every config key: its type, its default and its help. Validation, --help and docs/config.md come from here.
+local core = require("gengine.core")
+local device = require("gengine.device")
+local files = require("gengine.files")
+local options = require("gengine.config.options")
+local presets = require("gengine.dataset.presets")
+local units = require("gengine.units")
+
+local dataset = options.value("demo", "a folder or the name of a generated graph", function(value, folder)
+  value = type(value) == "number" and units.exact(value) or value
+  if type(value) == "string" and value ~= "" and not value:find("%z") then
+    local path = files.resolve(folder, value)
+    return presets[value] and not core.path_kind(path .. "/dataset.yaml") and value or path
+  end
+end)
+
+local device_name = options.value("auto", "auto, cpu, cuda or cuda:N", function(value)
+  return device.is_name(value) and value or nil
+end)
+
+---@param default string[]
+---@return ge.Option
+local function columns(default)
+  return options.word_or("all", options.list(nil, options.text(), 0, 1000), default)
+end
+
+---@param where string
+---@return table[]
+local function tier(where)
+  local size = options.value(0, "a size such as 4096, 512MB, 3GiB or 20%", function(value)
+    return units.parse_size(value) and value
+  end)
+  local policy = options.value("degree", "a built-in policy, a .lua file or a function", function(value, folder)
+    if type(value) == "string" then
+      return (value:match("%.lua$") or value:find("/")) and files.resolve(folder, value) or value
+    end
+    return type(value) == "function" and value or nil
+  end)
+  return {
+    { "size", size, "Rows to keep in " .. where .. ": bytes, or a share of the table" },
+    { "policy", policy, "What chooses them" },
+    { "lookahead", options.integer(0, 0, 1e6), "Coming batches that the policy can see" },
+    { "options", options.free_map(), "Given to the policy as cache.options" },
+    { "timeout", options.number(30, 0.001), "Seconds that the policy may take for a batch" },
+  }
+end
+
+local gpu = tier("GPU memory")
+table.insert(gpu, { "placement", options.choice({ "replicate", "clique" }), "How several GPUs share the rows" })
+
+local sampler = options.map({
+  { "fanouts", options.list({ 10, 10 }, options.integer(nil, -1, 2 ^ 31 - 1), 1, 16), "Neighbours a node at each hop, the seeds' first; -1 takes all" },
+  { "expand", options.choice({ "all", "new" }), "Sample at each hop for every node so far, or only for the new ones" },
+  { "replace", options.boolean(false), "Draw with replacement" },
+  { "edge_ids", options.boolean(false), "Give each block the ids of its edges" },
+  { "mode", options.choice({ "auto", "cpu", "uva", "gpu" }), "Where sampling runs" },
+})
+
+local prefetch = options.map({
+  { "depth", options.integer(2, 0, 1024), "Batches to have ready; 0 does nothing ahead" },
+  { "node", columns({ "x" }), "Node columns to gather ahead for all of a batch's nodes" },
+  { "seed", columns({ "y" }), "Node columns to gather ahead for its seeds" },
+  { "edge", columns({}), "Edge columns to gather ahead for each block" },
+})
+
+local loader = options.map({
+  { "split", options.text("train"), "The split that holds the seeds" },
+  { "batch_size", options.integer(64, 1, 2 ^ 31 - 1), "Seeds a batch" },
+  { "shuffle", options.boolean(true), "Take the seeds in a new order each epoch" },
+  { "drop_last", options.boolean(false), "Leave out a short last batch" },
+  { "threads", options.word_or("auto", options.integer(nil, 1, 1024), "auto"), "Threads that sample and gather" },
+  { "widen", options.boolean(false), "Gather f16 and bf16 columns as f32" },
+  { "pin_memory", options.boolean(true), "Stage batches for a GPU in page-locked memory" },
+  { "prefetch", prefetch },
+})
+
+return options.map({
+  { "dataset", dataset, "A data set's folder, or demo or products-like" },
+  { "seed", options.integer(0, 0), "Decides every random draw" },
+  { "device", device_name, "Where batches arrive" },
+  { "storage", options.choice({ "auto", "mmap", "memory", "disk" }), "How the table of cache.column is read" },
+  { "sampler", sampler },
+  { "loader", loader },
+  {
+    "cache",
+    options.map({
+      { "column", options.text("x"), "The node column that is cached" },
+      { "host", options.map(tier("host memory")) },
+      { "gpu", options.map(gpu) },
+    }),
+  },
+  {
+    "model",
+    options.map({
+      { "hidden", options.integer(64, 1, 2 ^ 20), "Width of the hidden layers" },
+      { "dropout", options.number(0.5, 0, 1), "Share of hidden values dropped in training" },
+    }),
+  },
+  {
+    "train",
+    options.map({
+      { "epochs", options.integer(30, 0, 2 ^ 31 - 1), "Passes over the seeds" },
+      { "lr", options.number(0.01, 0), "Adam's learning rate" },
+      { "weight_decay", options.number(5e-4, 0), "L2 penalty" },
+    }),
+  },
+  { "params", options.free_map(), "Free for the script's own keys" },
+})

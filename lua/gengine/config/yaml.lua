@@ -1,0 +1,206 @@
+-- YAML as plain Lua data, with the line of every key. Values are never executed.
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local files = require("gengine.files")
+local printable = require("gengine.text").printable
+local units = require("gengine.units")
+
+local yaml = {}
+
+local LARGEST_FILE = 16 * 2 ^ 20
+local MOST_ALIASED_VALUES = 1e6
+
+---Stands for a key without a value.
+yaml.null = setmetatable({}, {
+  __tostring = function()
+    return "null"
+  end,
+})
+
+---For each parsed table, "file:line" by key.
+---@type table<table, table<any, string>>
+yaml.places = setmetatable({}, { __mode = "k" })
+
+local WORDS = { [""] = yaml.null, ["~"] = yaml.null, null = yaml.null, ["true"] = true, ["false"] = false }
+WORDS[".inf"], WORDS["+.inf"], WORDS["-.inf"], WORDS[".nan"] = math.huge, math.huge, -math.huge, 0 / 0
+
+---An unquoted scalar, by YAML 1.2's core schema, where `y` and `no` are text and `5e-4` is a number.
+---@param text string
+---@return any
+local function plain_value(text)
+  if WORDS[text:lower()] ~= nil then
+    return WORDS[text:lower()]
+  end
+  local digits = text:gsub("(%d)_(%d)", "%1%2")
+  local is_numeral = digits:match("^[-+]?[%d.]+$") or digits:match("^[-+]?[%d.]+[eE][-+]?%d+$") or digits:match("^0x%x+$")
+  return is_numeral and tonumber(digits) or text
+end
+
+---@class ge.YamlReader
+---@field events table[]
+---@field at integer
+---@field place fun(event: table): string
+---@field anchors table<string, { value: any, size: integer }>
+---@field size integer Values so far, with aliases expanded.
+local Reader = {}
+Reader.__index = Reader
+
+---@return table event
+function Reader:peek()
+  local event = self.events[self.at]
+  if event.kind == "error" then
+    errors.fail("%s: invalid YAML: %s", self.place(event), event.text)
+  end
+  return event
+end
+
+---@param map table
+---@param merged any The value of a `<<` key.
+---@param place string
+local function merge(map, merged, place)
+  for _, source in ipairs(type(merged) == "table" and merged[1] and merged or { merged }) do
+    if not yaml.places[source] then
+      errors.fail("%s: << needs a map, got %s", place, errors.show(source))
+    end
+    for key, value in pairs(source) do
+      if map[key] == nil then
+        map[key], yaml.places[map][key] = value, yaml.places[source][key]
+      end
+    end
+  end
+end
+
+---@param is_map boolean
+---@return table
+function Reader:collection(is_map)
+  local result, places, written = {}, {}, {}
+  yaml.places[result] = places
+  while self:peek().kind ~= "end" do
+    local place = self.place(self:peek())
+    local key = #result + 1
+    if is_map then
+      key = self:value()
+      if type(key) == "table" or key ~= key then
+        errors.fail("%s: a key must be a name", place)
+      elseif written[key] then
+        errors.fail("%s: the key %s is given twice; the first is at %s", place, errors.show(key), written[key])
+      end
+      written[key] = place
+    end
+    if key == "<<" then
+      merge(result, self:value(), place)
+    else
+      result[key], places[key] = self:value(), place
+    end
+  end
+  self.at = self.at + 1
+  return result
+end
+
+---@return any
+function Reader:value()
+  local event, size_before = self:peek(), self.size
+  self.at, self.size = self.at + 1, self.size + 1
+  local value
+  if event.kind == "alias" then
+    local anchored = self.anchors[event.text]
+    if not anchored then
+      errors.fail("%s: %s", self.place(event), errors.unknown("anchor", event.text, self.anchors))
+    end
+    value, self.size = anchored.value, self.size + anchored.size
+    if self.size - self.at > MOST_ALIASED_VALUES then
+      errors.fail("%s: aliases expand to more than %d values", self.place(event), MOST_ALIASED_VALUES)
+    end
+  elseif event.kind == "map" or event.kind == "list" then
+    value = self:collection(event.kind == "map")
+  elseif event.kind == "quoted" and not event.tag or event.tag == "tag:yaml.org,2002:str" then
+    value = event.text
+  else
+    value = plain_value(event.text)
+  end
+  if event.anchor then
+    self.anchors[event.anchor] = { value = value, size = self.size - size_before }
+  end
+  return value
+end
+
+---@param text string
+---@param name string What messages call the text.
+---@param is_file? boolean Whether they also give lines.
+---@return any
+function yaml.parse(text, name, is_file)
+  local reader = setmetatable({ events = core.yaml_events(text), at = 1, anchors = {}, size = 0 }, Reader)
+  function reader.place(event)
+    return is_file and ("%s:%d"):format(name, event.line) or name
+  end
+  local value = yaml.null
+  while reader.events[reader.at] do
+    local place, document = reader.place(reader:peek()), reader:value()
+    if value ~= yaml.null and document ~= yaml.null then
+      errors.fail("%s: expected one YAML document, found a second", place)
+    elseif document ~= yaml.null then
+      value = document
+    end
+  end
+  return value
+end
+
+---Reads a file that holds a map, or nothing.
+---@param path string
+---@return table
+function yaml.load(path)
+  local value = yaml.parse(files.read(path, LARGEST_FILE), path, true)
+  if type(value) ~= "table" or value[1] ~= nil then
+    errors.fail("%s:1: expected lines of the form `key: value`, got %s", path, errors.show(value))
+  end
+  return value == yaml.null and {} or value
+end
+
+---@param code integer
+---@return string
+local function escape(code)
+  return ("\\u%04X"):format(code)
+end
+
+---A value on one line.
+---@param value any
+---@return string
+function yaml.inline(value)
+  if type(value) == "string" then
+    local is_word = value:match("^[%a_][%w_./-]*$") and plain_value(value) == value
+    return is_word and value or '"' .. printable(value:gsub('["\\]', "\\%0"), escape) .. '"'
+  elseif type(value) == "number" then
+    return (units.exact(value):gsub("^(-?)([in]%a%a)$", "%1.%2"))
+  elseif type(value) ~= "table" then
+    return type(value) == "boolean" and tostring(value) or yaml.inline(errors.show(value))
+  end
+  local items = {}
+  for i, item in ipairs(value) do
+    items[i] = yaml.inline(item)
+  end
+  if #items > 0 then
+    return "[" .. table.concat(items, ", ") .. "]"
+  end
+  for i, key in ipairs(errors.sorted_keys(value)) do
+    items[i] = yaml.inline(key) .. ": " .. yaml.inline(value[key])
+  end
+  return "{" .. table.concat(items, ", ") .. "}"
+end
+
+---A map, with a line for each key. Keys are sorted, but a format's version comes first.
+---@param map table
+---@param indent? string
+---@return string
+function yaml.dump(map, indent)
+  indent = indent or ""
+  local lines = {}
+  for _, key in ipairs(errors.sorted_keys(map)) do
+    local value = map[key]
+    local is_block = type(value) == "table" and value[1] == nil and next(value) ~= nil
+    local text = is_block and "\n" .. yaml.dump(value, indent .. "  ") or " " .. yaml.inline(value) .. "\n"
+    table.insert(lines, key == "format" and 1 or #lines + 1, indent .. yaml.inline(key) .. ":" .. text)
+  end
+  return table.concat(lines)
+end
+
+return yaml

@@ -1,0 +1,171 @@
+-- Data sets: a graph with its columns and splits.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local feature = require("gengine.feature")
+local files = require("gengine.files")
+local generate = require("gengine.dataset.generate")
+local graph = require("gengine.graph")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local presets = require("gengine.dataset.presets")
+local store = require("gengine.dataset.store")
+local units = require("gengine.units")
+
+local dataset = {}
+
+---@class ge.Dataset
+---@field graph ge.Graph
+---@field node table<string, ge.Array|ge.Feature> A row for each node. `y` holds the labels, with -1 for none.
+---@field edge table<string, ge.Array|ge.Feature> A row for each edge, by edge id.
+---@field split table<string, ge.Array>
+---@field classes integer? How many there are, if `y` holds classes.
+---@field origin table How it was generated or imported.
+local Dataset = {}
+Dataset.__index = Dataset
+
+local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
+
+---Writes the data set as a folder. One that is there is replaced only with `force`, and only by a whole one.
+---@param path string
+---@param given? { force: boolean }
+function Dataset:save(path, given)
+  store.write(dataset.check(self, "save's receiver"), path, options.read(SAVE_OPTIONS, given).force)
+end
+
+---@return string
+function Dataset:__tostring()
+  local title = self.origin.generator and ("synthetic data set %s"):format(self.origin.generator) or "data set"
+  local rows = {}
+  for _, group in ipairs({ "node", "edge", "split" }) do
+    for _, name in ipairs(errors.sorted_keys(self[group])) do
+      local part = feature.rows(self[group][name])
+      local size = group == "split" and units.count(#part) .. " nodes" or units.bytes(make.bytes(part))
+      rows[#rows + 1] = { ("  %s.%s"):format(group, name), group == "split" and "" or make.label(part), size }
+    end
+  end
+  local classes = self.classes and (", %s classes"):format(units.count(self.classes)) or ""
+  return ("%s: %s%s%s%s"):format(title, self.graph, classes, rows[1] and "\n" or "", units.table(rows, 2))
+end
+
+---Checks that a data set's parts fit together. A script may have changed them since it was made.
+---@param data any
+---@param what string
+---@return ge.Dataset
+function dataset.check(data, what)
+  if getmetatable(data) ~= Dataset then
+    errors.fail("%s must be a data set from ge.dataset, got %s", what, errors.show(data))
+  end
+  graph.expect(data.graph, "a data set's graph")
+  for _, group in ipairs({ "node", "edge", "split" }) do
+    for name, part in pairs(data[group]) do
+      store.check_name(name, group)
+      if group ~= "split" then
+        local rows, count = make.expect(feature.rows(part), group .. " column " .. name), data.graph[group .. "_count"]
+        if #rows ~= count then
+          errors.fail("%s column %s is %s: expected a row for each of the %d %ss", group, name, make.label(rows), count, group)
+        end
+      end
+    end
+  end
+  return data
+end
+
+---Takes parts that are arrays already, and reads none of their elements.
+---@param parts table
+---@return ge.Dataset
+function dataset.open(parts)
+  local data = { graph = parts.graph, classes = parts.classes, origin = parts.origin or {} }
+  data.node, data.edge, data.split = parts.node or {}, parts.edge or {}, parts.split or {}
+  return dataset.check(setmetatable(data, Dataset), "the data set")
+end
+
+---Labels that are whole numbers become a vector of integers, with -1 for NaN. Others are left alone.
+---@param labels ge.Array
+---@return ge.Array labels
+---@return integer? classes
+local function read_labels(labels)
+  if make.width(labels) ~= 1 then
+    return labels
+  end
+  local vector = labels:reshape({ #labels })
+  if not vector.dtype:match("^[iu]") then
+    local given, integers = vector:view(), make.zeros("i64", #labels)
+    local converted = integers:view()
+    for node = 0, #labels - 1 do
+      local label = given[node]
+      if label == label and not (label % 1 == 0 and math.abs(label) < 2 ^ 31) then
+        return labels
+      end
+      converted[node] = label == label and label or -1
+    end
+    vector = integers
+  end
+  local largest = #vector > 0 and vector:astype("f64"):max() or -1
+  return vector, largest < 2 ^ 31 and math.max(largest + 1, 0) or nil
+end
+
+local PARTS = options.map({
+  { "graph", options.any() },
+  { "node", options.free_map() },
+  { "edge", options.free_map() },
+  { "split", options.free_map() },
+  { "classes", options.integer(nil, 0, 2 ^ 31) },
+  { "origin", options.free_map() },
+})
+
+---@param given table
+---@return ge.Dataset
+local function assemble(given)
+  local parts = options.copy(options.read(PARTS, given))
+  local node_count = graph.expect(parts.graph, "a data set's graph").node_count
+  for _, columns in ipairs({ parts.node, parts.edge }) do
+    for name, column in pairs(columns) do
+      if type(column) == "string" then
+        columns[name] = make.load(column)
+      elseif not class.is(column, "feature") then
+        local array = type(column) == "table" and make.array("f32", column) or make.expect(column, "column " .. tostring(name))
+        columns[name] = core.slice(array, 0, #array) -- a share of its own, which outlives a batch
+      end
+    end
+  end
+  for name, ids in pairs(parts.split) do
+    ids = type(ids) == "string" and make.load(ids) or ids
+    parts.split[name] = errors.within("split " .. tostring(name), make.ids, ids, node_count, "node")
+  end
+  if parts.node.y then
+    local labels, classes = read_labels(feature.rows(parts.node.y))
+    parts.node.y = class.is(parts.node.y, "feature") and parts.node.y or labels
+    parts.classes = parts.classes or classes
+  end
+  return dataset.open(parts)
+end
+
+local GENERATE_OPTIONS = options.map({ { "scale", options.number(1, 0) }, { "seed", options.integer(0, 0) } })
+
+---A synthetic data set, in memory: "demo" or "products-like". `scale` multiplies its nodes.
+---@param name string
+---@param given? { scale: number?, seed: integer? }
+---@return ge.Dataset
+function dataset.generate(name, given)
+  local settings = options.read(GENERATE_OPTIONS, given)
+  return dataset.open(generate(name, settings.scale, settings.seed))
+end
+
+---Opens a folder, generates a graph by its name, or assembles `{graph=, node={}, edge={}, split={}}`.
+---@param source string|table
+---@return ge.Dataset
+function dataset.new(source)
+  if type(source) == "table" then
+    return assemble(source)
+  elseif core.path_kind(files.check_path(source) .. "/dataset.yaml") then
+    local parts = store.read(source)
+    return errors.within(source, dataset.open, parts)
+  elseif presets[source] then
+    return dataset.generate(source)
+  end
+  local found = core.path_kind(source) and "it has no dataset.yaml" or "there is no such folder"
+  error(("cannot open the data set %s: %s (make one with gengine import, or use demo or products-like)"):format(source, found), 0)
+end
+
+return dataset

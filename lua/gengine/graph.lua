@@ -1,0 +1,202 @@
+-- Graphs.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local device = require("gengine.device")
+local errors = require("gengine.errors")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local units = require("gengine.units")
+
+local graph = {}
+
+local MOST_NODES = 2 ^ 31 - 1
+
+---A directed multigraph. An edge u -> v lets v sample u, so row v of the CSR lists the sources of v's in-edges.
+---@class ge.Graph
+---@field node_count integer
+---@field edge_count integer
+---@field indptr ge.Array
+---@field indices ge.Array
+---@field edge_ids ge.Array? The id of the edge at each position; nil if that is the position itself.
+---@field device string
+local Graph = {}
+
+---The number of in-edges of each node, or of some.
+---@param ids? ge.Ids
+---@return ge.Array
+function Graph:in_degrees(ids)
+  return (core.graph_in_degrees(self, ids and make.unchecked_ids(ids, core.graph_counts(self), "node")))
+end
+
+---The number of rows that list each node, or some nodes.
+---@param ids? ge.Ids
+---@return ge.Array
+function Graph:out_degrees(ids)
+  local degrees = core.graph_out_degrees(self)
+  return ids and degrees:take(make.ids(ids, self.node_count, "node")) or degrees:clone()
+end
+
+local DIRECTION = options.choice({ "in", "out" })
+
+---The sources of a node's in-edges, or the targets of its out-edges, in edge-id order.
+---@param node integer
+---@param direction? "in"|"out"
+---@return ge.Array
+function Graph:neighbors(node, direction)
+  return (core.graph_neighbors(self, node, options.check(DIRECTION, direction or "in", "the direction") == "out"))
+end
+
+---The ends of edges. The first call makes the "coo" format.
+---@param ids ge.Ids
+---@return ge.Array src
+---@return ge.Array dst
+function Graph:find_edges(ids)
+  local checked = make.ids(ids, select(2, core.graph_counts(self)), "edge", "i64")
+  local src, dst = core.graph_coo(self)
+  return src:take(checked), dst:take(checked)
+end
+
+---The formats that exist: "in" always, then "out" and "coo".
+---@return string[]
+function Graph:formats()
+  local has_out, has_coo = core.graph_formats(self)
+  local names = { "in" }
+  names[#names + 1] = has_out and "out" or nil
+  names[#names + 1] = has_coo and "coo" or nil
+  return names
+end
+
+local MAKERS = { ["in"] = core.graph_counts, out = core.graph_make_out, coo = core.graph_coo }
+local FORMATS = options.list(nil, options.choice({ "in", "out", "coo" }), 0, 3)
+
+---Makes formats now rather than on first use; by default, all.
+---@param names? string[]
+---@return ge.Graph self
+function Graph:create_formats(names)
+  for _, name in ipairs(options.check(FORMATS, names or { "out", "coo" }, "the formats")) do
+    MAKERS[name](self)
+  end
+  return self
+end
+
+---A copy in memory, with the same formats.
+---@return ge.Graph
+function Graph:clone()
+  local indptr, indices, edge_ids = core.graph_csr(self)
+  return core.graph_from_csr(indptr:clone(), indices:clone(), edge_ids and edge_ids:clone()):create_formats(self:formats())
+end
+
+---The graph on a device; itself if it is there already.
+---@param name string
+---@return ge.Graph
+function Graph:to(name)
+  core.graph_counts(self)
+  device.resolve(name)
+  return self
+end
+
+---@param read function
+---@param position integer
+---@return fun(self: ge.Graph): any
+local function result_of(read, position)
+  return function(self)
+    return (select(position, read(self)))
+  end
+end
+
+class.define("graph", {
+  methods = Graph,
+  getters = {
+    node_count = result_of(core.graph_counts, 1),
+    edge_count = result_of(core.graph_counts, 2),
+    indptr = result_of(core.graph_csr, 1),
+    indices = result_of(core.graph_csr, 2),
+    edge_ids = result_of(core.graph_csr, 3),
+    device = function()
+      return "cpu"
+    end,
+  },
+  meta = {
+    __tostring = function(self)
+      return ("graph of %s nodes and %s edges"):format(units.count(self.node_count), units.count(self.edge_count))
+    end,
+  },
+})
+
+---@param values any
+---@param name string
+---@return ge.Array
+local function integers(values, name)
+  if values == nil then
+    errors.fail("a graph needs src and dst, or indptr and indices: %s is missing", name)
+  end
+  local array = type(values) == "table" and errors.within(name, make.array, "i64", values) or make.expect(values, name)
+  if #array.shape > 1 or not array.dtype:match("^[iu]") then
+    errors.fail("%s must be a vector of integers, got %s", name, make.label(array))
+  end
+  return array
+end
+
+---A read-only array of a type. One that its owner can still write to is copied.
+---@param values any
+---@param dtype ge.Dtype
+---@param name string
+---@return ge.Array
+local function private(values, dtype, name)
+  local array = integers(values, name)
+  local given_type, _, _, readonly = core.describe(array)
+  return readonly and given_type == dtype and array or errors.within(name, core.convert, array, dtype)
+end
+
+local OPTIONS = options.map({
+  { "src", options.any() },
+  { "dst", options.any() },
+  { "node_count", options.integer(nil, 0, MOST_NODES) },
+  { "indptr", options.any() },
+  { "indices", options.any() },
+  { "edge_ids", options.any() },
+})
+
+---@class ge.GraphOptions
+---@field src? ge.Ids
+---@field dst? ge.Ids
+---@field node_count? integer By default, the largest id and one.
+---@field indptr? ge.Ids
+---@field indices? ge.Ids
+---@field edge_ids? ge.Ids With `indices`: the id of the edge at each position.
+
+---A graph from an edge list (`src`, `dst`) or from its CSR (`indptr`, `indices`).
+---@param given ge.GraphOptions
+---@return ge.Graph
+function graph.new(given)
+  local parts = options.read(OPTIONS, given)
+  if not (parts.indptr or parts.indices or parts.edge_ids) then
+    local src, dst = integers(parts.src, "src"), integers(parts.dst, "dst")
+    local largest = parts.node_count or math.max(#src > 0 and src:max() or -1, #dst > 0 and dst:max() or -1, -1) + 1
+    return (core.graph_from_edges(src, dst, math.min(largest, MOST_NODES), true))
+  elseif parts.src or parts.dst then
+    errors.fail("a graph needs src and dst, or indptr and indices, not both")
+  end
+  local made = core.graph_from_csr(
+    private(parts.indptr, "i64", "indptr"),
+    private(parts.indices, "i32", "indices"),
+    parts.edge_ids and private(parts.edge_ids, "i64", "edge_ids")
+  )
+  if parts.node_count and parts.node_count ~= made.node_count then
+    errors.fail("node_count is %d, and indptr describes %d nodes", parts.node_count, made.node_count)
+  end
+  core.graph_validate(made)
+  return made
+end
+
+---@param value any
+---@param what string
+---@return ge.Graph
+function graph.expect(value, what)
+  if not class.is(value, "graph") then
+    errors.fail("%s must be a graph, got %s", what, errors.show(value))
+  end
+  return value
+end
+
+return graph

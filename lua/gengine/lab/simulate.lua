@@ -1,0 +1,132 @@
+-- Compares cache policies on one trace, beside the best static set and the optimum.
+local config = require("gengine.config")
+local dataset = require("gengine.dataset")
+local errors = require("gengine.errors")
+local loader = require("gengine.loader")
+local make = require("gengine.array.make")
+local new_study = require("gengine.lab.study")
+local options = require("gengine.config.options")
+local progress = require("gengine.progress")
+local replay = require("gengine.lab.replay")
+local schema = require("gengine.config.schema")
+local source = require("gengine.policy.source")
+local trace = require("gengine.lab.trace")
+local units = require("gengine.units")
+
+local host_keys = schema.fields.cache.fields.host.fields
+local OPTIONS = options.map({
+  { "policies", options.list(nil, host_keys.policy, 1, 100) },
+  { "sizes", options.list({ "1%", "5%", "10%", "20%" }, host_keys.size, 1, 100) },
+  { "epochs", options.integer(nil, 1, 2 ^ 30) },
+  { "lookahead", options.word_or("all", host_keys.lookahead, nil) },
+  { "seeds", options.any() },
+  { "trace", options.any() },
+})
+
+---@class ge.SimulateOptions
+---@field policies? (string|function)[] By default, the config's.
+---@field sizes? (string|number)[]
+---@field epochs? integer By default 4.
+---@field lookahead? integer|"all" By default, the config's.
+---@field seeds? ge.Ids
+---@field trace? ge.Trace One to replay, in place of sampling.
+
+---@param cache ge.Cache
+---@return table
+local function given_scores(cache)
+  return {
+    rank = function()
+      return cache.options.scores
+    end,
+  }
+end
+
+---The two references. The best static set is that of the steady epochs; the optimum starts with the nodes that
+---are needed soonest.
+---@param recorded ge.Trace
+---@return table[] contestants
+local function references(recorded)
+  local total = recorded.epochs * recorded.length
+  local visits, soonness = make.zeros("i32", recorded.node_count), make.zeros("i32", recorded.node_count)
+  local visit, soon = visits:view(), soonness:view()
+  for number = total, 1, -1 do
+    local nodes, weight = recorded.batches[number]:view(), (number > recorded.length or recorded.epochs == 1) and 1 or 0
+    for i = 0, #nodes - 1 do
+      visit[nodes[i]], soon[nodes[i]] = visit[nodes[i]] + weight, total + 1 - number
+    end
+  end
+  return {
+    { name = "best static", is_reference = true, policy = given_scores, lookahead = 0, options = { scores = visits } },
+    { name = "optimum", is_reference = true, policy = "belady", lookahead = total, options = { scores = soonness } },
+  }
+end
+
+---@param data ge.Dataset
+---@param cfg table
+---@param settings ge.SimulateOptions
+---@param lookahead integer|"all"
+---@return ge.Trace
+local function obtain_trace(data, cfg, settings, lookahead)
+  local given = settings.trace
+  if not given then
+    local extra = lookahead ~= "all" and lookahead or 0
+    return trace.record(data, cfg, { epochs = settings.epochs, lookahead = extra, seeds = settings.seeds })
+  elseif getmetatable(given) ~= trace.Trace then
+    errors.fail("the option trace must be a trace, got %s", errors.show(given))
+  elseif given.node_count ~= data.graph.node_count then
+    errors.fail("the trace has %d nodes, and the data set %d", given.node_count, data.graph.node_count)
+  elseif settings.epochs and settings.epochs ~= given.epochs then
+    errors.fail("the trace has %d epochs, not %d", given.epochs, settings.epochs)
+  end
+  return given
+end
+
+---@param sizes (string|number)[]
+---@param row_bytes integer
+local function check_sizes(sizes, row_bytes)
+  for _, size in ipairs(sizes) do
+    local amount, is_percentage = units.parse_size(size)
+    if row_bytes == 0 and amount > 0 and not is_percentage then
+      errors.fail("size %s is in bytes, and the data set has no cache.column: give a share, such as 10%%", size)
+    end
+  end
+end
+
+---Samples one trace and replays it for each policy and size. It reads no features.
+---@param data ge.Dataset
+---@param cfg? ge.ConfigLike
+---@param given? ge.SimulateOptions
+---@return ge.Study
+return function(data, cfg, given)
+  dataset.check(data, "simulate's first argument")
+  cfg = config.resolve(cfg)
+  local settings, host, contestants = options.read(OPTIONS, given), cfg.cache.host, {}
+  local lookahead = settings.lookahead or host.lookahead
+  for i, policy in ipairs(settings.policies or { host.policy }) do
+    contestants[i] = { name = source.find(policy).name, policy = policy, options = host.options }
+  end
+  local recorded = obtain_trace(data, cfg, settings, lookahead)
+  check_sizes(settings.sizes, recorded.row_bytes)
+  for _, reference in ipairs(references(recorded)) do
+    contestants[#contestants + 1] = reference
+  end
+
+  local context = loader.context(data, cfg, loader.seeds(data, cfg, settings.seeds))
+  local runs, done = {}, 0
+  for _, size in ipairs(settings.sizes) do
+    for _, contestant in ipairs(contestants) do
+      contestant.timeout = host.timeout
+      contestant.lookahead = contestant.lookahead or lookahead == "all" and #recorded.batches or lookahead
+      runs[#runs + 1] = { contestant = contestant, size = size }
+    end
+  end
+  local function next_run()
+    done = done + 1
+    return runs[done]
+  end
+  for run in progress.wrap(next_run, #runs, "replaying") do
+    run.capacity = units.rows_in(run.size, recorded.node_count, recorded.row_bytes)
+    run.epochs = replay(recorded, run.contestant, run.capacity, context)
+  end
+  return new_study(recorded, runs)
+end

@@ -1,0 +1,159 @@
+-- Traces: the distinct nodes of each batch of some epochs.
+local bundle = require("gengine.bundle")
+local config = require("gengine.config")
+local core = require("gengine.core")
+local dataset = require("gengine.dataset")
+local errors = require("gengine.errors")
+local feature = require("gengine.feature")
+local ffi = require("ffi")
+local files = require("gengine.files")
+local loader = require("gengine.loader")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local progress = require("gengine.progress")
+local units = require("gengine.units")
+
+local trace = {}
+
+local FORMAT = 1
+
+---@class ge.Trace
+---@field node_count integer
+---@field row_bytes integer Of the cached column; 0 if the data set has none.
+---@field epochs integer
+---@field length integer Batches in an epoch.
+---@field batches ge.Array[] Those of the epochs, then any that only a look-ahead sees.
+local Trace = {}
+Trace.__index = Trace
+trace.Trace = Trace
+
+local COUNTS = {
+  node_count = options.integer(nil, 1, 2 ^ 31 - 1),
+  row_bytes = options.integer(nil, 0),
+  epochs = options.integer(nil, 1),
+  length = options.integer(nil, 1),
+}
+
+---Writes the trace to a file that `ge.load_trace` reads.
+---@param path string
+function Trace:save(path)
+  local header = { kind = "trace", format = FORMAT }
+  for key in pairs(COUNTS) do
+    header[key] = self[key]
+  end
+  bundle.write(path, header, self.batches)
+end
+
+ffi.cdef([[
+  struct __attribute__((packed)) gengine_oracle_request {
+    uint32_t time;
+    uint64_t id;
+    uint32_t bytes;
+    int64_t next_request;
+  };
+]])
+
+---For each request, the number of the next one for its node, counted from 1, or -1.
+---@param self ge.Trace
+---@return ge.View
+local function next_requests(self)
+  local total = 0
+  for number = 1, self.epochs * self.length do
+    total = total + #self.batches[number]
+  end
+  local following, upcoming = make.zeros("f64", total):view(), (make.zeros("f64", self.node_count) - 1):view()
+  for number = self.epochs * self.length, 1, -1 do
+    local nodes = self.batches[number]:view()
+    for i = #nodes - 1, 0, -1 do
+      following[total - 1], upcoming[nodes[i]] = upcoming[nodes[i]], total
+      total = total - 1
+    end
+  end
+  return following
+end
+
+---Writes the epochs in libCacheSim's oracleGeneral layout. A request's time is its batch's number.
+---@param path string
+function Trace:export(path)
+  local following, done = next_requests(self), 0
+  files.write_pieces(path, function(put)
+    for number = 1, self.epochs * self.length do
+      local nodes = self.batches[number]:view()
+      local requests = ffi.new("struct gengine_oracle_request[?]", #nodes) --[[@as any]]
+      for i = 0, #nodes - 1 do
+        local request = requests[i]
+        request.time, request.id, request.bytes = number, nodes[i], math.max(self.row_bytes, 1)
+        request.next_request = following[done + i]
+      end
+      put(ffi.string(requests, ffi.sizeof(requests)))
+      done = done + #nodes
+    end
+  end)
+end
+
+---@return string
+function Trace:__tostring()
+  local counts = { units.count(self.epochs), units.count(self.length), units.count(self.node_count) }
+  return ("trace of %s epochs of %s batches over %s nodes"):format(unpack(counts))
+end
+
+local OPTIONS = options.map({
+  { "epochs", options.integer(4, 1, 2 ^ 30) },
+  { "lookahead", options.integer(0, 0, 1e6) },
+  { "seeds", options.any() },
+})
+
+---Samples the batches that a loader with this config would give. It reads no features.
+---@param data ge.Dataset
+---@param cfg? ge.ConfigLike
+---@param given? { epochs: integer?, lookahead: integer?, seeds: ge.Ids? } `lookahead` adds batches at the end.
+---@return ge.Trace
+function trace.record(data, cfg, given)
+  dataset.check(data, "a trace's first argument")
+  cfg = config.resolve(cfg)
+  local settings, column = options.read(OPTIONS, given), data.node[cfg.cache.column]
+  local sampling = { seed = cfg.seed, sampler = cfg.sampler, loader = options.copy(cfg.loader), device = "cpu" }
+  sampling.loader.prefetch = nil
+  local source = loader.new(dataset.open({ graph = data.graph, split = data.split }), sampling, { seeds = settings.seeds })
+  local made = { node_count = data.graph.node_count, epochs = settings.epochs, length = #source, batches = {} }
+  made.row_bytes = column and make.row_bytes(feature.rows(column)) or 0
+  if #source == 0 then
+    errors.fail("there is nothing to trace: the seeds do not fill one batch")
+  end
+  local total = settings.epochs * #source + settings.lookahead
+  for epoch = 1, math.ceil(total / #source) do
+    for batch in progress.wrap(source:epoch(epoch), #source, "sampling epoch " .. epoch) do
+      if #made.batches == total then
+        break
+      end
+      table.insert(made.batches, core.freeze(core.distinct(batch.nodes, #batch.seeds)))
+    end
+  end
+  progress.clear()
+  source:close()
+  return setmetatable(made, Trace)
+end
+
+---Reads a trace that `trace:save` wrote.
+---@param path string
+---@return ge.Trace
+function trace.load(path)
+  local header, batches = bundle.read(path, "trace", FORMAT)
+  local loaded = { batches = batches }
+  errors.within(path .. " is damaged", function()
+    for key, option in pairs(COUNTS) do
+      loaded[key] = options.check(option, header[key], key)
+    end
+    if #batches < loaded.epochs * loaded.length then
+      errors.fail("it has too few batches")
+    end
+    for _, nodes in ipairs(batches) do
+      if nodes.dtype ~= "i32" or #core.distinct(core.ids(nodes, loaded.node_count, "node", "i32", true), #nodes) < #nodes then
+        errors.fail("a batch is not a list of distinct i32 nodes")
+      end
+    end
+  end)
+  return setmetatable(loaded, Trace)
+end
+
+return trace

@@ -1,0 +1,47 @@
+-- The Adam optimiser.
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local schema = require("gengine.config.schema")
+local Stateful = require("gengine.nn.state")
+
+---@class ge.Adam: ge.Stateful
+---@field lr number May be changed between steps.
+---@field weight_decay number
+---@field package model ge.Sage
+local Adam = setmetatable({ kind = "optimiser" }, { __index = Stateful })
+Adam.__index = Adam
+
+---Moves the model's weights along its latest gradients.
+function Adam:step()
+  if getmetatable(self) ~= Adam then
+    errors.fail("expected an optimiser, got %s (a method is called with a colon)", errors.show(self))
+  end
+  local arrays, steps = self.arrays, self.arrays.steps[0] + 1
+  for name, weight in pairs(self.model.weights) do
+    local first, second = arrays[name .. ".first"], arrays[name .. ".second"]
+    core.adam_step(weight, self.model.gradients[name], first, second, self.lr, self.weight_decay, steps)
+  end
+  arrays.steps[0] = steps
+end
+
+---@return string
+function Adam:__tostring()
+  return ("Adam after %d steps, lr %g, weight decay %g"):format(self.arrays.steps[0], self.lr, self.weight_decay)
+end
+
+---An optimiser for a model. It takes the config's `train`.
+---@param model ge.Sage
+---@param train? { lr: number?, weight_decay: number? }
+---@return ge.Adam
+return function(model, train)
+  if type(model) ~= "table" or not rawget(model, "gradients") then
+    errors.fail("an optimiser's first argument must be a model, got %s", errors.show(model))
+  end
+  local settings, arrays = options.read(schema.fields.train, train), { steps = make.zeros("i64", 1) }
+  for name, weight in pairs(model.weights) do
+    arrays[name .. ".first"], arrays[name .. ".second"] = make.zeros("f32", weight.shape), make.zeros("f32", weight.shape)
+  end
+  return setmetatable({ model = model, arrays = arrays, lr = settings.lr, weight_decay = settings.weight_decay }, Adam)
+end

@@ -1,0 +1,108 @@
+-- Evaluation with all neighbours, one layer at a time. It holds two layers' outputs, for the nodes that matter,
+-- and one piece of the graph.
+local core = require("gengine.core")
+local feature = require("gengine.feature")
+local make = require("gengine.array.make")
+local sampler = require("gengine.sampler")
+
+local inference = {}
+
+---Bounds a piece's edges and nodes together, and so the feature rows that it gathers.
+inference.PIECE_BYTES = 256 * 2 ^ 20
+
+---@param rows ge.Array
+---@return ge.Array
+function inference.as_matrix(rows)
+  local matrix = #rows.shape == 2 and rows or rows:reshape({ #rows, make.width(rows) })
+  return matrix.dtype == "f32" and matrix or matrix:astype("f32")
+end
+
+---For each layer, the nodes whose output is needed, in ascending order.
+---@param graph ge.Graph
+---@param ids ge.Array
+---@param depth integer
+---@return ge.Array[]
+local function needed_nodes(graph, ids, depth)
+  local marks, needed = ids:bincount(graph.node_count):gt(0), {}
+  local marked, indptr, indices = marks:view(), graph.indptr:view(), graph.indices:view()
+  for layer = depth, 1, -1 do
+    needed[layer] = marks:nonzero():astype("i32")
+    local nodes = needed[layer]:view()
+    for i = 0, layer > 1 and #nodes - 1 or -1 do
+      for edge = indptr[nodes[i]], indptr[nodes[i] + 1] - 1 do
+        marked[indices[edge]] = 1
+      end
+    end
+  end
+  return needed
+end
+
+---@param nodes ge.Array
+---@param node_count integer
+---@return ge.Array positions Of each node among `nodes`.
+local function positions_of(nodes, node_count)
+  local positions = make.zeros("i32", node_count)
+  local position, node = positions:view(), nodes:view()
+  for i = 0, #node - 1 do
+    position[node[i]] = i
+  end
+  return positions
+end
+
+---Calls `visit` on runs of `nodes` that have at most `limit` edges and nodes, or that are one node.
+---@param graph ge.Graph
+---@param nodes ge.Array
+---@param limit number
+---@param visit fun(start: integer, stop: integer)
+local function in_pieces(graph, nodes, limit, visit)
+  local degree, start, size = graph:in_degrees(nodes):view(), 0, 0
+  for i = 0, #nodes - 1 do
+    size = size + degree[i] + 1
+    if i == #nodes - 1 or size + degree[i + 1] >= limit then
+      visit(start, i + 1)
+      start, size = i + 1, 0
+    end
+  end
+end
+
+---The outputs of the model's first `depth` layers for `ids`.
+---@param layers ge.Layer[]
+---@param depth integer
+---@param graph ge.Graph
+---@param features ge.Feature
+---@param ids ge.Array
+---@return ge.Array
+function inference.run(layers, depth, graph, features, ids)
+  if depth == 0 then
+    return inference.as_matrix((feature.look_up(features, ids)))
+  end
+  local all_neighbours = sampler.new(graph, { fanouts = { -1 }, mode = "cpu" })
+  local needed, inputs, positions = needed_nodes(graph, ids, depth), nil, nil
+  for number, nodes in ipairs(needed) do
+    local layer = layers[number]
+    local outputs = make.zeros("f32", { #nodes, layer.outputs })
+    in_pieces(graph, nodes, inference.PIECE_BYTES / 4 / #layer.weights.root, function(start, stop)
+      local piece, out = all_neighbours:sample(nodes:slice(start, stop)), outputs:slice(start, stop)
+      local block = piece.blocks[1]
+      if inputs and positions then
+        local places = positions:take(piece.nodes)
+        layer:forward(inputs, inputs:take(places:slice(0, #out)), block.indptr, places:take(block.indices), out)
+      else
+        local rows = inference.as_matrix((feature.look_up(features, piece.nodes)))
+        local own = rows:slice(0, #out)
+        layer:forward(rows, own, block.indptr, block.indices, out)
+        core.close(own)
+        core.close(rows)
+      end
+      core.close(piece)
+    end)
+    if number < #layers then
+      core.activate(outputs, 0, 0, "dropout", 0, 0, 0)
+    end
+    inputs, positions = outputs, positions_of(nodes, graph.node_count)
+  end
+  assert(inputs and positions)
+  return inputs:take(positions:take(ids))
+end
+
+return inference

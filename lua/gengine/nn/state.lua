@@ -1,0 +1,65 @@
+-- Copying and storing the named arrays of a model or an optimiser.
+local bundle = require("gengine.bundle")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local make = require("gengine.array.make")
+
+local FORMAT = 1
+
+---@class ge.Stateful
+---@field kind string
+---@field arrays table<string, ge.Array>
+local Stateful = {}
+
+---A copy of everything that training changes, by name.
+---@return table<string, ge.Array>
+function Stateful:state()
+  local copies = {}
+  for name, array in pairs(self.arrays) do
+    copies[name] = array:clone()
+  end
+  return copies
+end
+
+---Takes over a state. One that does not fit changes nothing.
+---@param state table<string, ge.Array>
+function Stateful:load_state(state)
+  if type(state) ~= "table" then
+    errors.fail("expected the table that state() gives, got %s", errors.show(state))
+  end
+  for _, name in ipairs(errors.sorted_keys(state)) do
+    errors.pick(self.arrays, name, ("%s array"):format(self.kind))
+  end
+  for _, name in ipairs(errors.sorted_keys(self.arrays)) do
+    local given, wanted = make.label(make.expect(state[name], "the state's " .. name)), make.label(self.arrays[name])
+    if given ~= wanted then
+      errors.fail("the state's %s is %s, and this %s has %s", name, given, self.kind, wanted)
+    end
+  end
+  for name, array in pairs(self.arrays) do
+    core.paste(array, make.expect(state[name], name), 0)
+  end
+end
+
+---Writes the state to a file.
+---@param path string
+function Stateful:save(path)
+  local names, arrays = errors.sorted_keys(self.arrays), {}
+  for i, name in ipairs(names) do
+    arrays[i] = self.arrays[name]
+  end
+  bundle.write(path, { kind = self.kind, format = FORMAT, names = names }, arrays)
+end
+
+---Takes over the state in a file.
+---@param path string
+function Stateful:load(path)
+  local header, arrays = bundle.read(path, self.kind, FORMAT)
+  local state = {}
+  for i, name in ipairs(type(header.names) == "table" and header.names or {}) do
+    state[name] = arrays[i]
+  end
+  errors.within(path, self.load_state, self, state)
+end
+
+return Stateful

@@ -1,0 +1,91 @@
+-- A line chart as SVG. Series differ in colour and in marker, so it also reads in grey.
+local axes = require("gengine.plots.axes")
+local text = require("gengine.text")
+local units = require("gengine.units")
+
+local LEFT, TOP, WIDTH, HEIGHT, BOTTOM, LEGEND_ROW = 56, 14, 380, 260, 48, 18
+
+---Okabe and Ito's palette for colour-blind readers, without its yellow and black.
+local COLOURS = { "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9" }
+local MARKERS = {
+  "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
+  "m-3-3h6v6h-6z",
+  "m0-4l4 7h-8z",
+  "m0-4.2l4.2 4.2-4.2 4.2-4.2-4.2z",
+  "m0 4l4-7h-8z",
+}
+local REFERENCES = { { colour = "#666", dashes = "2 3" }, { colour = "#000", dashes = "7 4" } }
+local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" }
+
+---@param x number
+---@param y number
+---@param content string
+---@param attributes? string
+---@return string
+local function label(x, y, content, attributes)
+  local escaped = text.printable(content):gsub("[&<>]", ENTITIES)
+  return ('<text x="%.1f" y="%.1f"%s>%s</text>'):format(x, y, attributes and " " .. attributes or "", escaped)
+end
+
+---@param points number[][] In pixels.
+---@param style { colour: string, dashes: string?, marker: string? }
+---@param marked number[][]
+---@return string
+local function line(points, style, marked)
+  local coordinates, markers = {}, {}
+  for i, point in ipairs(points) do
+    coordinates[i] = ("%.1f,%.1f"):format(point[1], point[2])
+  end
+  for i, point in ipairs((style.marker or #points == 1) and marked or {}) do
+    markers[i] = ("M%.1f %.1f%s"):format(point[1], point[2], style.marker or "m-8-0.7h16v1.4h-16z")
+  end
+  local polyline = '<polyline points="%s" fill="none" stroke="%s" stroke-width="1.5" stroke-dasharray="%s"/>'
+  local drawn = polyline:format(table.concat(coordinates, " "), style.colour, style.dashes or "none")
+  return markers[1] and ('%s<path d="%s" fill="%s"/>'):format(drawn, table.concat(markers), style.colour) or drawn
+end
+
+---@param chart ge.Chart
+---@param x ge.Axis
+---@param y ge.Axis
+---@return string[]
+local function frame(chart, x, y)
+  local parts, bottom = {}, TOP + HEIGHT
+  for _, tick in ipairs(y.ticks) do
+    local at = bottom - y.share(tick) * HEIGHT
+    parts[#parts + 1] = ('<path d="M%d %.1fh%d" stroke="#e2e2e2"/>'):format(LEFT, at, WIDTH)
+    parts[#parts + 1] = label(LEFT - 7, at + 4, ("%g"):format(tick), 'text-anchor="end"')
+  end
+  for _, tick in ipairs(x.ticks) do
+    local at = LEFT + x.share(tick) * WIDTH
+    parts[#parts + 1] = ('<path d="M%.1f %dv4" stroke="#000"/>'):format(at, bottom)
+    parts[#parts + 1] = label(at, bottom + 18, ("%g"):format(tick), 'text-anchor="middle"')
+  end
+  parts[#parts + 1] = ('<path d="M%d %dv%dh%d" fill="none" stroke="#000"/>'):format(LEFT, TOP, HEIGHT, WIDTH)
+  parts[#parts + 1] = label(LEFT + WIDTH / 2, bottom + 38, chart.x_label, 'text-anchor="middle"')
+  parts[#parts + 1] = label(-TOP - HEIGHT / 2, 18, chart.y_label, 'text-anchor="middle" transform="rotate(-90)"')
+  return parts
+end
+
+---@param chart ge.Chart
+---@return string
+return function(chart)
+  local x, y = axes(chart)
+  local parts, legend, longest, solid, dashed = frame(chart, x, y), LEFT + WIDTH + 18, 0, 0, 0
+  for number, series in ipairs(chart.series) do
+    local style = series.dashed and REFERENCES[dashed % #REFERENCES + 1]
+      or { colour = COLOURS[solid % #COLOURS + 1], marker = MARKERS[solid % #MARKERS + 1] }
+    solid, dashed = solid + (series.dashed and 0 or 1), dashed + (series.dashed and 1 or 0)
+    local points, row = {}, TOP + (number - 0.5) * LEGEND_ROW
+    for i, point in ipairs(series.points) do
+      points[i] = { LEFT + x.share(point[1]) * WIDTH, TOP + HEIGHT - y.share(point[2]) * HEIGHT }
+    end
+    parts[#parts + 1] = line(points, style, points)
+    parts[#parts + 1] = line({ { legend, row }, { legend + 28, row } }, style, { { legend + 14, row } })
+    parts[#parts + 1] = label(legend + 35, row + 4, series.name)
+    longest = math.max(longest, units.width(series.name))
+  end
+  local width, height = legend + 45 + 7 * longest, TOP + math.max(HEIGHT + BOTTOM, (#chart.series + 1) * LEGEND_ROW)
+  local opening = '<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %d %d" '
+    .. 'font-family="Helvetica, Arial, sans-serif" font-size="12">\n<rect width="100%%" height="100%%" fill="#fff"/>\n'
+  return opening:format(width, height, width, height) .. table.concat(parts, "\n") .. "\n</svg>\n"
+end

@@ -1,0 +1,285 @@
+-- Runs in a policy's own Lua state, where the engine calls it with "start", "plan" or "stats".
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local ge = require("gengine.init")
+local lease = require("gengine.array.lease")
+local loader = require("gengine.loader")
+local new_slots = require("gengine.policy.slots")
+local options = require("gengine.config.options")
+local source = require("gengine.policy.source")
+local transfer = require("gengine.policy.transfer")
+local view = require("gengine.array.view")
+
+---What a policy is given.
+---@class ge.Cache: ge.PolicyContext
+---@field graph ge.Graph
+---@field seeds ge.Array
+---@field fanouts integer[]
+---@field batch_size integer
+---@field capacity integer
+---@field node_count integer
+---@field lookahead integer
+---@field options table
+---@field node ge.View The node in each slot, or -1.
+---@field slot ge.View The slot of each node, or -1.
+---@field batch integer This batch's number, counted across epochs.
+---@field next_use ge.View The first batch after this one, within the look-ahead, that needs each node.
+---@field never integer
+local Cache = {}
+
+---Whether each hook makes a policy dynamic.
+local HOOKS = { rank = false, insert = false, stats = false }
+for name in ("epoch_begin epoch_end batch_begin batch_end upcoming hit miss evict"):gmatch("%S+") do
+  HOOKS[name] = true
+end
+
+local FROM_A_LOADER = { graph = true, seeds = true, fanouts = true, batch_size = true, expand = true, replace = true }
+
+local settings ---@type table
+local slots ---@type ge.Slots
+local fields = {} ---@type table<string, any>
+local hooks = {} ---@type table<string, function>
+local blamed ---@type function? What an error points to when it is raised outside the policy's code.
+local lacking ---@type string? A field that the policy read, and that only a loader could have given.
+local open_epoch ---@type integer?
+local depends_on_batches, may_refill, refilled = false, false, false
+
+local function nothing() end
+
+---How often each node appears in the batches of some epochs that never really happen.
+---@param epochs? integer
+---@return ge.Array
+function Cache:presample(epochs)
+  epochs = options.check(options.integer(1, 1), epochs or 1, "the number of epochs to presample")
+  if not (self.graph and self.seeds and self.fanouts and self.batch_size) then
+    errors.fail("presample cannot sample")
+  end
+  local visits = ge.zeros("i32", self.node_count):view()
+  local batches = loader.for_presampling(settings.context)
+  for epoch = 1, epochs do
+    for batch in batches:epoch(epoch) do
+      local nodes = core.distinct(batch.nodes, #batch.seeds):view()
+      for i = 0, #nodes - 1 do
+        visits[nodes[i]] = visits[nodes[i]] + 1
+      end
+      core.policy_note_progress()
+    end
+  end
+  batches:close()
+  return view.owner(visits) --[[@as ge.Array]]
+end
+
+---Holds the highest-scoring nodes from now on.
+---@param scores ge.Array|ge.View|number[]
+function Cache:refill(scores) -- luacheck: no unused args
+  if not may_refill then
+    errors.fail("cache:refill works only in epoch_begin, epoch_end, batch_begin and batch_end")
+  end
+  may_refill = false
+  slots:fill(slots:rank(scores), hooks.insert)
+  may_refill, refilled = true, true
+end
+
+---@param _ table
+---@param key any
+---@return any
+local function read_context(_, key)
+  if FROM_A_LOADER[key] then
+    depends_on_batches = depends_on_batches or key ~= "graph"
+    lacking = lacking or settings.context[key] == nil and key or nil
+    return settings.context[key]
+  elseif key == "next_use" then
+    errors.fail("cache.next_use needs a look-ahead: set cache.host.lookahead above 0")
+  end
+  local known = options.copy(FROM_A_LOADER)
+  for name in pairs(fields) do
+    known[name] = true
+  end
+  known.next_use = true
+  errors.pick(known, key, "cache field")
+end
+
+---@return ge.Cache
+local function new_cache()
+  fields = {
+    capacity = settings.capacity,
+    node_count = settings.node_count,
+    lookahead = settings.lookahead,
+    seed = settings.context.seed,
+    options = settings.options,
+    node = core.freeze(slots.holders):view(),
+    slot = core.freeze(slots.places):view(),
+    batch = 0,
+    next_use = settings.next_use and settings.next_use:view(),
+    never = 2 ^ 31 - 1,
+    presample = Cache.presample,
+    refill = Cache.refill,
+  }
+  return setmetatable({}, {
+    __index = setmetatable(fields, { __index = read_context }),
+    __newindex = function(_, key)
+      errors.fail("cannot set cache.%s: the cache is read-only", tostring(key))
+    end,
+  })
+end
+
+---@param given any What the policy's function returned.
+---@return boolean dynamic
+local function adopt_hooks(given)
+  if type(given) ~= "table" then
+    errors.fail("the policy must return a table of hooks, got %s", errors.show(given))
+  end
+  local dynamic = not given.rank
+  for _, name in ipairs(errors.sorted_keys(given)) do
+    blamed = type(given[name]) == "function" and given[name] or blamed
+    dynamic = errors.pick(HOOKS, name, "hook") or dynamic
+    if type(given[name]) ~= "function" then
+      errors.fail("the hook %s must be a function, got %s", name, errors.show(given[name]))
+    end
+    hooks[name] = given[name]
+  end
+  hooks.miss, hooks.evict, hooks.insert = hooks.miss or nothing, hooks.evict or nothing, hooks.insert or nothing
+  return dynamic
+end
+
+local calls = {}
+
+---@param ... any The packed settings.
+---@return any ...
+function calls.start(...)
+  settings = transfer.unpack(...)
+  package.path, _G.ge = settings.path, ge
+  if not settings.compiles then
+    jit.off()
+  end
+  math.randomseed(settings.context.seed)
+  slots = new_slots(settings.capacity, settings.node_count)
+  local policy = source.run(settings.source)
+  if type(policy) ~= "function" then
+    errors.fail("a policy's file must return a function, got %s", errors.show(policy))
+  end
+  blamed = policy
+  local result = { dynamic = adopt_hooks(policy(new_cache())), has_stats = hooks.stats ~= nil, holders = slots.holders }
+  if hooks.rank then
+    blamed = hooks.rank
+    result.order = core.freeze(slots:rank(hooks.rank()))
+    slots:fill(result.order, hooks.insert)
+  end
+  if not result.dynamic then
+    -- No plan will ever name a slot, so the rows can lie in the order in which batches read them.
+    result.holders = slots.holders:take(slots.holders:argsort())
+  end
+  result.depends_on_batches = result.dynamic or depends_on_batches
+  blamed, lacking, settings.may_defer = nil, nil, false
+  return transfer.pack(result)
+end
+
+---@param name string
+---@param ... any
+local function call_outer_hook(name, ...)
+  if hooks[name] then
+    may_refill = true
+    hooks[name](...)
+    may_refill = false
+  end
+end
+
+local function close_epoch()
+  if open_epoch then
+    call_outer_hook("epoch_end", open_epoch)
+    open_epoch = nil
+  end
+end
+
+---@param nodes ge.Array
+---@param upcoming ge.Array?
+---@param claimed ge.Array
+---@param positions ge.Array
+---@param batch integer
+---@param epoch integer
+---@param begins_epoch boolean
+---@param ends_epoch boolean
+---@param wants_holders boolean
+---@return integer admitted
+---@return ge.Array? holders
+function calls.plan(nodes, upcoming, claimed, positions, batch, epoch, begins_epoch, ends_epoch, wants_holders)
+  local borrowed = lease.new()
+  for _, array in pairs({ nodes, upcoming, claimed, positions }) do
+    lease.add(borrowed, array)
+  end
+  if begins_epoch then
+    close_epoch()
+  end
+  fields.batch = batch
+  if begins_epoch then
+    open_epoch = epoch
+    call_outer_hook("epoch_begin", epoch)
+  end
+  call_outer_hook("batch_begin", hooks.batch_begin and nodes:view())
+  local holders = (refilled or wants_holders) and slots.holders:clone() or nil
+  refilled = false
+  if upcoming and hooks.upcoming then
+    slots:announce(upcoming, hooks.upcoming)
+  end
+  local misses = slots:look_up(nodes, hooks.hit, view.pointer(claimed), view.pointer(positions))
+  local admitted = slots:admit(nodes, hooks, misses, view.pointer(claimed), view.pointer(positions))
+  call_outer_hook("batch_end")
+  if ends_epoch then
+    close_epoch()
+  end
+  lease.finish(borrowed)
+  return admitted, holders
+end
+
+---@return string
+function calls.stats()
+  blamed = hooks.stats
+  local numbers = hooks.stats and hooks.stats() or {}
+  for key, value in pairs(type(numbers) == "table" and numbers or { numbers }) do
+    if type(key) ~= "string" or type(value) ~= "number" then
+      errors.fail("stats must return a table of named numbers, got %s", errors.show(value))
+    end
+  end
+  blamed = nil
+  return (transfer.pack(numbers))
+end
+
+---Makes a message begin with the policy's file and line.
+---@param problem any
+---@return string
+local function locate(problem)
+  local message = tostring(problem):gsub("^%[gengine%]/policy/%a+%.lua:%d+: ", "")
+  if lacking then
+    message = ("%s (cache.%s is nil: give ge.feature the option %s, or use a loader)"):format(message, lacking, lacking)
+  end
+  if message:match("^[^\n]-:%d+: ") then
+    return message
+  end
+  for level = 2, 200 do
+    local info = debug.getinfo(level, "Sl")
+    if info and info.currentline > 0 and (not errors.is_internal(info) or info.source:find("/policies/")) then
+      return ("%s:%d: %s"):format(info.short_src, info.currentline, message)
+    end
+  end
+  local info = blamed and debug.getinfo(blamed, "S")
+  return (info and ("%s:%d"):format(info.short_src, info.linedefined) or settings.source.name) .. ": " .. message
+end
+
+---@param ok boolean
+---@param ... any
+---@return any ...
+local function conclude(ok, ...)
+  if ok then
+    return ...
+  elseif lacking and settings.may_defer then
+    return "{}"
+  end
+  error((...), 0)
+end
+
+---@param name string
+---@param ... any
+---@return any ...
+return function(name, ...)
+  return conclude(xpcall(calls[name], locate, ...))
+end

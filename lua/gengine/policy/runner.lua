@@ -1,0 +1,99 @@
+-- A feature's side of its policy: starts it in a host of its own, and starts it again after a failure.
+local core = require("gengine.core")
+local source = require("gengine.policy.source")
+local transfer = require("gengine.policy.transfer")
+
+---What a policy is told about the batches to come.
+---@class ge.PolicyContext
+---@field graph? ge.Graph
+---@field seeds? ge.Array
+---@field fanouts? integer[]
+---@field batch_size? integer
+---@field expand string
+---@field replace boolean
+---@field seed integer
+
+---@class ge.PolicyRunner
+---@field source ge.PolicySource
+---@field tier table The `cache.host` options.
+---@field capacity integer
+---@field node_count integer
+---@field host? userdata Nil for a policy that has nothing more to do.
+---@field started boolean
+---@field dynamic? boolean
+---@field depends_on_batches? boolean Whether other seeds or fan-outs could change what it does.
+---@field order? ge.Array
+---@field final_stats? table<string, number>
+local Runner = {}
+Runner.__index = Runner
+
+---Ranking may read the whole graph, so it gets this much more time for each node and edge.
+local SECONDS_AN_ITEM = 1e-6
+
+---Ends the policy. The cache keeps its rows.
+---@param feature ge.Feature
+function Runner:stop(feature)
+  core.feature_start(feature, nil, nil)
+  core.close(self.host)
+  self.host, self.started = nil, false
+end
+
+---Loads the policy and fills the cache.
+---@param feature ge.Feature
+---@param context ge.PolicyContext
+---@param may_defer? boolean Whether to stay unstarted, without an error, if the policy lacks what a loader gives.
+function Runner:start(feature, context, may_defer)
+  self:stop(feature)
+  local settings = {
+    source = self.source,
+    context = context,
+    capacity = self.capacity,
+    node_count = self.node_count,
+    lookahead = self.tier.lookahead,
+    options = self.tier.options,
+    next_use = core.feature_next_use(feature),
+    path = package.path,
+    may_defer = may_defer,
+    compiles = jit.status(),
+  }
+  local items = self.node_count + (context.graph and context.graph.edge_count or 0)
+  local host = core.policy(self.source.name, self.tier.timeout)
+  local ok, problem = pcall(function()
+    local result = transfer.unpack(core.policy_call(host, "start", items * SECONDS_AN_ITEM, transfer.pack(settings)))
+    if result.holders then
+      core.feature_start(feature, result.holders, result.dynamic and host or nil)
+      self.started, self.order, self.final_stats = true, result.order, nil
+      self.dynamic, self.depends_on_batches = result.dynamic, result.depends_on_batches
+      self.host = (result.dynamic or result.has_stats) and host or nil
+    end
+  end)
+  if not self.host then
+    core.close(host)
+  end
+  if not ok then
+    error(problem, 0)
+  end
+end
+
+---@return boolean
+function Runner:is_healthy()
+  return self.started and not (self.host and core.policy_has_failed(self.host))
+end
+
+---What the policy's `stats` hook returns.
+---@return table<string, number>
+function Runner:stats()
+  if self.host and self:is_healthy() then
+    return transfer.unpack(core.policy_call(self.host, "stats", 0))
+  end
+  return self.final_stats or {}
+end
+
+---@param tier table
+---@param capacity integer
+---@param node_count integer
+---@return ge.PolicyRunner
+return function(tier, capacity, node_count)
+  local found = source.find(tier.policy)
+  return setmetatable({ source = found, tier = tier, capacity = capacity, node_count = node_count, started = false }, Runner)
+end

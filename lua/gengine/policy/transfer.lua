@@ -1,0 +1,48 @@
+-- Carries plain data to or from a policy's Lua state: as source text, with arrays and graphs beside it.
+local class = require("gengine.class")
+local errors = require("gengine.errors")
+local view = require("gengine.array.view")
+
+local transfer = {}
+
+---@param value any
+---@param shared any[]
+---@return string
+local function source_of(value, shared)
+  value = view.owner(value) or value
+  if type(value) == "table" then
+    local fields = {}
+    for _, key in ipairs(errors.sorted_keys(value)) do
+      fields[#fields + 1] = ("[%s]=%s"):format(source_of(key, shared), source_of(value[key], shared))
+    end
+    return "{" .. table.concat(fields, ",") .. "}"
+  elseif type(value) == "string" then
+    return ("%q"):format(value)
+  elseif type(value) == "number" then
+    return value - value == 0 and ("%.17g"):format(value) or value == value and (value > 0 and "1/0" or "-1/0") or "0/0"
+  elseif type(value) == "boolean" then
+    return tostring(value)
+  elseif not class.is(value, "array") and not class.is(value, "graph") then
+    errors.fail("a policy's options may hold numbers, strings, booleans, tables, arrays and graphs, not %s", errors.show(value))
+  end
+  shared[#shared + 1] = value
+  return ("shared[%d]"):format(#shared)
+end
+
+---@param value table
+---@return string source
+---@return any ... The arrays and graphs.
+function transfer.pack(value)
+  local shared = {}
+  local source = source_of(value, shared)
+  return source, unpack(shared)
+end
+
+---@param source string
+---@param ... any
+---@return table
+function transfer.unpack(source, ...)
+  return assert(load("return " .. source, "=options", "t", { shared = { ... } }))()
+end
+
+return transfer
