@@ -87,4 +87,10 @@ install: all ## Install under PREFIX
 clean: ## Remove build/
 	rm -rf build
 
+# Tools that Debian lacks come from conda-forge, and are kept outside the tree.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gengine
+CONDA_CREATE = $(or $(shell command -v micromamba),$(error this target installs its tools with micromamba, which is missing)) \
+  create -y -q --override-channels -c conda-forge -p
+
+include spec/bench/bench.mk
 -include $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

@@ -21,7 +21,9 @@ for epoch = 1, cfg.train.epochs do
   if accuracy > best.accuracy then
     best = { accuracy = accuracy, epoch = epoch, state = model:state() }
   end
-  print(("epoch %2d  loss %.4f  valid %.1f%%  %.2f s  (%s)"):format(epoch, loss, 100 * accuracy, seconds, loader:stats()))
+  print(
+    ("epoch %2d  loss %.4f  valid %.1f%%  %.2f s  (%s)"):format(epoch, loss, 100 * accuracy, seconds, loader:stats())
+  )
 end
 
 model:load_state(best.state)

@@ -5,7 +5,7 @@
 #include "engine/device/cpu.h"
 
 /* Positions are chosen and read in runs that stay in the cache. */
-enum { PICKS_AT_ONCE = 4096 };
+enum { PICKS_AT_ONCE = 2048 };
 
 /* What one thread needs to sample. The set is empty between samples. */
 typedef struct workspace {
@@ -40,6 +40,7 @@ typedef struct hop {
 } hop;
 
 static void free_workspace(workspace *space) {
+  ge_free(space->set.members);
   ge_free(space->set.cells);
   ge_free(space->set.summary);
   ge_free(space->rows.data);
@@ -58,9 +59,8 @@ static workspace *take_workspace(ge_sampler *sampler) {
   if (space || !(space = ge_allocate(sizeof *space)))
     return space;
   size_t words = (size_t)sampler->graph->node_count / 2048 + 1;
-  space->set =
-      (ge_node_set){ge_allocate(words * 64 * sizeof(ge_cell)), ge_allocate(words * 8), (int64_t)words};
-  if (space->set.cells && space->set.summary)
+  space->set = (ge_node_set){ge_allocate(words * 64 * sizeof(uint32_t)), ge_allocate(words * 64 * sizeof(ge_cell)), ge_allocate(words * sizeof(uint64_t)), (int64_t)words};
+  if (space->set.members && space->set.cells && space->set.summary)
     return space;
   free_workspace(space);
   return NULL;
@@ -69,8 +69,11 @@ static workspace *take_workspace(ge_sampler *sampler) {
 static void give_workspace_back(ge_sampler *sampler, workspace *space) {
   ge_node_set set = space->set;
   for (int64_t word = 0; word < set.summary_words; word++) {
-    for (; set.summary[word]; set.summary[word] &= set.summary[word] - 1)
-      set.cells[word * 64 + __builtin_ctzll(set.summary[word])].members = 0;
+    for (uint64_t used = set.summary[word]; used; used &= used - 1) {
+      set.members[word * 64 + __builtin_ctzll(used)] = 0;
+      set.cells[word * 64 + __builtin_ctzll(used)] = (ge_cell){0};
+    }
+    set.summary[word] = 0;
   }
   pthread_mutex_lock(&sampler->lock);
   space->next = sampler->idle;
@@ -127,7 +130,7 @@ static ge_status draw_edges(const hop *job, int64_t start, int64_t stop) {
   if (job->rule.fanout > GE_SMALL_FANOUT && count >= job->rule.fanout && !job->rule.replace)
     GE_TRY(ge_scratch_reserve(&space->repeat_table, (size_t)ge_repeat_table_size(job->rule.fanout) * 8));
   int64_t *picks = space->picks.data;
-  job->kernels->select(job->rule, (uint32_t)start, (ge_row *)space->rows.data + (start - job->first),
+  job->kernels->select(job->graph, job->rule, (uint32_t)start, (ge_row *)space->rows.data + (start - job->first),
                        stop - start, picks, space->repeat_table.data);
   int64_t read =
       job->kernels->fetch(job->graph, picks, count, (int32_t *)job->block->indices.data + offset, space->set);
@@ -143,13 +146,13 @@ static ge_status draw_edges(const hop *job, int64_t start, int64_t stop) {
 static ge_status number_nodes(const hop *job, ge_array *nodes) {
   ge_block *block = job->block;
   ge_node_set set = job->space->set;
-  int64_t members = job->kernels->rank(set), first_edge = ((int32_t *)block->indptr.data)[job->first];
+  int64_t first_edge = ((int32_t *)block->indptr.data)[job->first];
   int64_t new_edges = block->indices.shape[0] - first_edge;
-  GE_TRY(ge_scratch_reserve(&job->space->locals, (size_t)members * sizeof(int32_t)));
+  GE_TRY(ge_scratch_reserve(&job->space->locals, (size_t)block->dst_count * sizeof(int32_t)));
   ge_array longer;
-  GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(members, new_edges) + 1, nodes, &longer));
+  GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(job->graph.node_count, new_edges) + GE_SPARE_NODES, nodes, &longer));
   block->src_count =
-      job->kernels->number(set, members, longer.data, block->dst_count, job->space->locals.data);
+      job->kernels->number(set, longer.data, block->dst_count, job->space->locals.data);
   job->kernels->relabel(set, job->space->locals.data, (int32_t *)block->indices.data + first_edge, new_edges);
   longer.shape[0] = block->src_count;
   ge_array_release(nodes);
@@ -172,8 +175,11 @@ static ge_status run_hop(const hop *job, ge_array *nodes) {
 static ge_status run_hops(const ge_sampler *sampler, workspace *space, ge_draw draw, ge_sample *sample) {
   const ge_graph *graph = sampler->graph;
   const ge_sampler_options *options = &sampler->options;
-  for (int64_t i = 0; i < sample->seed_count; i++)
-    ge_node_set_add(space->set, ((const uint32_t *)sample->nodes.data)[i]);
+  for (int64_t i = 0; i < sample->seed_count; i++) {
+    uint32_t seed = ((const uint32_t *)sample->nodes.data)[i];
+    ge_node_set_add(space->set, seed);
+    space->set.cells[seed / 32].known |= 1u << seed % 32;
+  }
   for (int h = 0; h < options->hops; h++) {
     const ge_block *inherited = h > 0 && !options->expand_all ? &sample->blocks[h - 1] : NULL;
     hop job = {

@@ -20,18 +20,23 @@ typedef struct ge_row {
   int64_t start, degree;
 } ge_row;
 
-/* 32 nodes of a set, and how many members come before them. */
+/* 32 nodes: those that earlier hops found and those that this one did, and how many of each come before. */
 typedef struct ge_cell {
-  uint32_t members, rank;
+  uint32_t known, known_before;
+  uint32_t fresh, fresh_before;
 } ge_cell;
 
-/* A bitmap of nodes. `summary` has a bit for each cell in use, so a small batch does not pay for a large
- * graph. */
+/* A batch's nodes. `members` is a bitmap of its own so that it stays in the cache while edges stream past.
+ * `summary` has a bit for each cell in use, so a small batch does not pay for a large graph. */
 typedef struct ge_node_set {
+  uint32_t *members;
   ge_cell *cells;
   uint64_t *summary;
   int64_t summary_words;
 } ge_node_set;
+
+/* Numbering may write this many entries past the last node. */
+#define GE_SPARE_NODES 8
 
 typedef struct ge_row_copy {
   size_t row_bytes; /* as stored */
@@ -52,16 +57,15 @@ typedef struct ge_cpu_kernels {
    * -1 - i if the row of nodes[i] is damaged. Offsets are meaningless if the total exceeds INT32_MAX. */
   int64_t (*find_rows)(ge_csr_view graph, ge_selection rule, const int32_t *nodes, int64_t count,
                        ge_row *rows, int32_t *offsets);
-  /* Writes the chosen positions, row after row. `table` has ge_repeat_table_size entries. */
-  void (*select)(ge_selection rule, uint32_t first_position, const ge_row *rows, int64_t count,
+  /* Writes the chosen positions, row after row, and prefetches them. `table` has ge_repeat_table_size entries. */
+  void (*select)(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows, int64_t count,
                  int64_t *picks, int64_t *table);
   /* Reads the sources at `picks` and adds them to the set. Returns how many, fewer if one is out of range. */
   int64_t (*fetch)(ge_csr_view graph, const int64_t *picks, int64_t count, int32_t *sources, ge_node_set set);
-  /* Fills in the ranks and returns the number of members. */
-  int64_t (*rank)(ge_node_set set);
-  /* Appends the members that are not among the `known` nodes, ascending, and fills `locals`, which maps a
-   * member's rank to its first position. `nodes` has one spare entry. Returns the new count of nodes. */
-  int64_t (*number)(ge_node_set set, int64_t members, int32_t *nodes, int64_t known, int32_t *locals);
+  /* Appends the members that are not among the `known` nodes, ascending, and returns the new count. Fills
+   * `locals` with the first position of each known node, in the order of their ids. */
+  int64_t (*number)(ge_node_set set, int32_t *nodes, int64_t known, int32_t *locals);
+  /* Turns the ids of members into positions. */
   void (*relabel)(ge_node_set set, const int32_t *locals, int32_t *sources, int64_t count);
 
   void (*copy_rows)(ge_row_copy how, const char *const *rows, int64_t count, char *out);
@@ -85,7 +89,7 @@ extern const ge_cpu_kernels ge_cpu_avx2;
 #endif
 
 static inline void ge_node_set_add(ge_node_set set, uint32_t node) {
-  set.cells[node / 32].members |= 1u << node % 32;
+  set.members[node / 32] |= 1u << node % 32;
   set.summary[node / 2048] |= (uint64_t)1 << (node / 32 % 64);
 }
 

@@ -1,4 +1,5 @@
-/* Choosing a hop's edges. Positions are chosen before any is read, so that the reads can be prefetched. */
+/* Choosing a hop's edges. Each position is prefetched as it is chosen and read later, so the cache misses
+ * overlap the generator's arithmetic. */
 #pragma once
 
 #include "kernels/cpu/lanes.h"
@@ -62,7 +63,7 @@ typedef struct lane_group {
   int count;
 } lane_group;
 
-static void select_lanes(ge_selection rule, lane_group *group) {
+static void select_lanes(const int32_t *indices, ge_selection rule, lane_group *group) {
   _Alignas(32) uint32_t chosen[GE_SMALL_FANOUT][LANES];
   __m256i positions = _mm256_loadu_si256((const __m256i *)group->position);
   __m256i ranges = _mm256_loadu_si256((const __m256i *)group->degree);
@@ -87,8 +88,10 @@ static void select_lanes(ge_selection rule, lane_group *group) {
   for (int lane = 0; lane < group->count; lane++) {
     ge_row row = {group->start[lane], group->degree[lane]};
     int64_t *picks = group->picks[lane];
-    for (int32_t j = 0; j < rule.fanout; j++)
+    for (int32_t j = 0; j < rule.fanout; j++) {
       picks[j] = row.start + chosen[j][lane];
+      __builtin_prefetch(indices + picks[j]);
+    }
     /* A word that may be biased is rare enough to leave to the scalar rule. */
     if (!(fair_lanes >> lane & 1))
       select_row(rule, group->position[lane], row, picks, NULL);
@@ -97,7 +100,7 @@ static void select_lanes(ge_selection rule, lane_group *group) {
 }
 #endif
 
-static void select_rows(ge_selection rule, uint32_t first_position, const ge_row *rows, int64_t count,
+static void select_rows(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows, int64_t count,
                         int64_t *picks, int64_t *table) {
 #ifdef __AVX2__
   lane_group group = {0};
@@ -108,6 +111,7 @@ static void select_rows(ge_selection rule, uint32_t first_position, const ge_row
     if (ge_takes_all(rule, row.degree)) {
       for (int64_t j = 0; j < row.degree; j++)
         picks[j] = row.start + j;
+      __builtin_prefetch(graph.indices + row.start);
 #ifdef __AVX2__
     } else if (rule.fanout <= GE_SMALL_FANOUT && row.degree <= UINT32_MAX) {
       group.position[group.count] = position;
@@ -115,31 +119,29 @@ static void select_rows(ge_selection rule, uint32_t first_position, const ge_row
       group.start[group.count] = row.start;
       group.picks[group.count] = picks;
       if (++group.count == LANES)
-        select_lanes(rule, &group);
+        select_lanes(graph.indices, rule, &group);
 #endif
     } else {
       select_row(rule, position, row, picks, table);
+      for (int32_t j = 0; j < rule.fanout; j++)
+        __builtin_prefetch(graph.indices + picks[j]);
     }
     picks += ge_pick_count(rule, row.degree);
   }
 #ifdef __AVX2__
   if (group.count > 0)
-    select_lanes(rule, &group);
+    select_lanes(graph.indices, rule, &group);
 #endif
 }
 
 static int64_t fetch_sources(ge_csr_view graph, const int64_t *picks, int64_t count, int32_t *sources,
                              ge_node_set set) {
-  enum { AHEAD = 64 };
-  for (int64_t i = 0; i < count && i < AHEAD; i++)
-    __builtin_prefetch(graph.indices + picks[i], 0, 0);
   for (int64_t i = 0; i < count; i++) {
-    if (i + AHEAD < count)
-      __builtin_prefetch(graph.indices + picks[i + AHEAD], 0, 0);
     sources[i] = graph.indices[picks[i]];
     if ((uint32_t)sources[i] >= graph.node_count)
       return i;
-    ge_node_set_add(set, (uint32_t)sources[i]);
   }
+  for (int64_t i = 0; i < count; i++)
+    ge_node_set_add(set, (uint32_t)sources[i]);
   return count;
 }

@@ -49,7 +49,9 @@ function cli.describe(problem)
   local lines = { message, (frames[2] or not raised_by_engine) and "stack traceback:" or nil }
   for i = 1, lines[2] and math.min(#frames, 20) or 0 do
     local info = frames[i]
-    local inside = info.what == "main" and "main chunk" or info.name and ("function '%s'"):format(info.name) or "a function"
+    local inside = info.what == "main" and "main chunk"
+      or info.name and ("function '%s'"):format(info.name)
+      or "a function"
     lines[#lines + 1] = ("\t%s:%d: in %s"):format(info.short_src, info.currentline, inside)
   end
   return table.concat(lines, "\n")

@@ -63,7 +63,14 @@ function dataset.check(data, what)
       if group ~= "split" then
         local rows, count = make.expect(feature.rows(part), group .. " column " .. name), data.graph[group .. "_count"]
         if #rows ~= count then
-          errors.fail("%s column %s is %s: expected a row for each of the %d %ss", group, name, make.label(rows), count, group)
+          errors.fail(
+            "%s column %s is %s: expected a row for each of the %d %ss",
+            group,
+            name,
+            make.label(rows),
+            count,
+            group
+          )
         end
       end
     end
@@ -124,7 +131,8 @@ local function assemble(given)
       if type(column) == "string" then
         columns[name] = make.load(column)
       elseif not class.is(column, "feature") then
-        local array = type(column) == "table" and make.array("f32", column) or make.expect(column, "column " .. tostring(name))
+        local array = type(column) == "table" and make.array("f32", column)
+          or make.expect(column, "column " .. tostring(name))
         columns[name] = core.slice(array, 0, #array) -- a share of its own, which outlives a batch
       end
     end
@@ -165,7 +173,13 @@ function dataset.new(source)
     return dataset.generate(source)
   end
   local found = core.path_kind(source) and "it has no dataset.yaml" or "there is no such folder"
-  error(("cannot open the data set %s: %s (make one with gengine import, or use demo or products-like)"):format(source, found), 0)
+  error(
+    ("cannot open the data set %s: %s (make one with gengine import, or use demo or products-like)"):format(
+      source,
+      found
+    ),
+    0
+  )
 end
 
 return dataset

@@ -6,7 +6,8 @@ local device = {}
 ---@param name any
 ---@return boolean
 function device.is_name(name)
-  return type(name) == "string" and (name == "auto" or name == "cpu" or name == "cuda" or name:match("^cuda:%d+$") ~= nil)
+  return type(name) == "string"
+    and (name == "auto" or name == "cpu" or name == "cuda" or name:match("^cuda:%d+$") ~= nil)
 end
 
 ---The device that a name stands for.

@@ -93,7 +93,12 @@ class.define("feature", {
         return text
       end
       local bytes = units.bytes(state.capacity * make.row_bytes(state.rows))
-      return ("%s, %s rows (%s) cached by %s"):format(text, units.count(state.capacity), bytes, state.runner.source.name)
+      return ("%s, %s rows (%s) cached by %s"):format(
+        text,
+        units.count(state.capacity),
+        bytes,
+        state.runner.source.name
+      )
     end,
   },
 })

@@ -83,7 +83,9 @@ end
 ---@return ge.Graph
 function Graph:clone()
   local indptr, indices, edge_ids = core.graph_csr(self)
-  return core.graph_from_csr(indptr:clone(), indices:clone(), edge_ids and edge_ids:clone()):create_formats(self:formats())
+  return core
+    .graph_from_csr(indptr:clone(), indices:clone(), edge_ids and edge_ids:clone())
+    :create_formats(self:formats())
 end
 
 ---The graph on a device; itself if it is there already.

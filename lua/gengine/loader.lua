@@ -58,7 +58,9 @@ local function drive_caches(self)
   for name, each in pairs(state.features) do
     local runner = feature.runner(each)
     local is_free = runner and not core.feature_is_claimed(each)
-    if runner and (state.driven[name] == nil and is_free or (state.driven[name] or is_free) and not runner:is_healthy()) then
+    if
+      runner and (state.driven[name] == nil and is_free or (state.driven[name] or is_free) and not runner:is_healthy())
+    then
       local is_new = state.driven[name] == nil
       state.driven[name] = core.loader_claim(self, name)
       if not runner:is_healthy() or (is_new and runner.depends_on_batches) then

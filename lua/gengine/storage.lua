@@ -25,7 +25,12 @@ function storage.choose(rows, wanted, available)
   if bytes <= SHARE_OF_MEMORY * room then
     return "mmap", rows
   end
-  errors.notice("storage: auto chose disk for %s: it takes %s, and %s of memory is available", path, units.bytes(bytes), units.bytes(room))
+  errors.notice(
+    "storage: auto chose disk for %s: it takes %s, and %s of memory is available",
+    path,
+    units.bytes(bytes),
+    units.bytes(room)
+  )
   return "disk", rows
 end
 

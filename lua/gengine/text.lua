@@ -23,7 +23,15 @@ end
 function text.printable(given, escape)
   local function replace(character)
     local code = decode(character)
-    if code and code > 0xA0 and code ~= 0x2028 and code ~= 0x2029 and code ~= 0xFEFF and code ~= 0xFFFE and code ~= 0xFFFF then
+    if
+      code
+      and code > 0xA0
+      and code ~= 0x2028
+      and code ~= 0x2029
+      and code ~= 0xFEFF
+      and code ~= 0xFFFE
+      and code ~= 0xFFFF
+    then
       return character
     end
     return code and escape and escape(code) or "?"

@@ -26,7 +26,7 @@ local owners = setmetatable({}, { __mode = "k" })
 ---@param stored ffi.cdata*
 ---@return number
 local function decode_i64(stored)
-  if stored > 9007199254740992LL or stored < -9007199254740992LL then
+  if stored > 2 ^ 53 or stored < -2 ^ 53 then
     errors.fail("%s does not fit a Lua number: read it through a:view{raw=true}", tostring(stored):sub(1, -3))
   end
   return tonumber(stored) --[[@as number]]

@@ -48,7 +48,8 @@ return {
     local seconds = options.check(options.number(nil, 0), arguments.seconds, "--seconds")
     local cfg = common.read_config(arguments)
     local data = ge.dataset(cfg.dataset)
-    local bare = { storage = "auto", cache = { host = { size = 0 } }, loader = { prefetch = { node = {}, seed = {}, edge = {} } } }
+    local bare =
+      { storage = "auto", cache = { host = { size = 0 } }, loader = { prefetch = { node = {}, seed = {}, edge = {} } } }
     local rows = { { "", "ms a batch", "nodes", "edges", "M edges/s", "gathered", "hit rate" } }
     print(data)
     for _, case in ipairs({ { "sample", cfg:with(bare) }, { "sample + gather", cfg } }) do

@@ -38,7 +38,10 @@ function common.read_config(arguments)
   end
   for _, word in ipairs(arguments.words) do
     if not config.is_assignment(word) then
-      errors.fail("expected a setting such as loader.batch_size=256, got %s (a YAML file goes after -c)", errors.show(word))
+      errors.fail(
+        "expected a setting such as loader.batch_size=256, got %s (a YAML file goes after -c)",
+        errors.show(word)
+      )
     end
   end
   return config.current(unpack(common.append(layers, arguments.words)))

@@ -57,7 +57,11 @@ local function read_graph(path, node_count)
     local src, dst = split_edges(edges)
     local largest = not node_count and #src > 0 and edges:max() or 0
     if largest > math.max(MOST_NODES_AN_EDGE * #src, NODES_ALWAYS_ALLOWED) then
-      errors.fail("its largest id is %d, with only %d edges: if that is right, give the count with --nodes", largest, #src)
+      errors.fail(
+        "its largest id is %d, with only %d edges: if that is right, give the count with --nodes",
+        largest,
+        #src
+      )
     end
     return graph.new({ src = src, dst = dst, node_count = node_count })
   end)
@@ -70,10 +74,15 @@ return {
   define = function(parser)
     parser:argument("out", "The folder to write."):argname("OUT")
     parser:option("--edges", "Sources and targets, 2 x E or E x 2."):argname("FILE"):count(1)
-    parser:option("--node", "A column with a row for each node: x for features, y for labels."):argname("NAME=FILE"):count("*")
+    parser
+      :option("--node", "A column with a row for each node: x for features, y for labels.")
+      :argname("NAME=FILE")
+      :count("*")
     parser:option("--edge", "A column with a row for each edge."):argname("NAME=FILE"):count("*")
     parser:option("--split", "Node ids or a bool mask: train, valid, test."):argname("NAME=FILE"):count("*")
-    parser:option("--nodes", "The node count; by default the rows of the node columns.", nil, common.number):argname("N")
+    parser
+      :option("--nodes", "The node count; by default the rows of the node columns.", nil, common.number)
+      :argname("N")
     common.define_force(parser)
   end,
 
@@ -85,7 +94,8 @@ return {
       parts.origin[group] = next(parts[group]) and parts[group] or nil
     end
     local first_column = parts.node.x or parts.node[errors.sorted_keys(parts.node)[1]]
-    local node_count = arguments.nodes and options.check(options.integer(nil, 0, 2 ^ 31 - 1), arguments.nodes, "--nodes")
+    local node_count = arguments.nodes
+      and options.check(options.integer(nil, 0, 2 ^ 31 - 1), arguments.nodes, "--nodes")
     parts.graph = read_graph(arguments.edges, node_count or first_column and #make.load(first_column))
     local data = dataset.new(parts)
     data:save(arguments.out, { force = arguments.force })

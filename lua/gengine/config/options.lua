@@ -261,7 +261,13 @@ local function merge(option, base, given, name, place, source)
   if value == nil then
     local shown = type(given) == "table" and yaml.inline(options.copy(given)):sub(1, 80) or errors.show(given)
     shown = given == yaml.null and "nothing" or shown
-    errors.fail("%s%s must be %s, got %s", place and place .. ": " or "", name == "" and "the options" or name, option.expected, shown)
+    errors.fail(
+      "%s%s must be %s, got %s",
+      place and place .. ": " or "",
+      name == "" and "the options" or name,
+      option.expected,
+      shown
+    )
   end
   return value
 end

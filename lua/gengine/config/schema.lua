@@ -49,7 +49,11 @@ local gpu = tier("GPU memory")
 table.insert(gpu, { "placement", options.choice({ "replicate", "clique" }), "How several GPUs share the rows" })
 
 local sampler = options.map({
-  { "fanouts", options.list({ 10, 10 }, options.integer(nil, -1, 2 ^ 31 - 1), 1, 16), "Neighbours a node at each hop, the seeds' first; -1 takes all" },
+  {
+    "fanouts",
+    options.list({ 10, 10 }, options.integer(nil, -1, 2 ^ 31 - 1), 1, 16),
+    "Neighbours a node at each hop, the seeds' first; -1 takes all",
+  },
   { "expand", options.choice({ "all", "new" }), "Sample at each hop for every node so far, or only for the new ones" },
   { "replace", options.boolean(false), "Draw with replacement" },
   { "edge_ids", options.boolean(false), "Give each block the ids of its edges" },

@@ -32,7 +32,9 @@ local function plain_value(text)
     return WORDS[text:lower()]
   end
   local digits = text:gsub("(%d)_(%d)", "%1%2")
-  local is_numeral = digits:match("^[-+]?[%d.]+$") or digits:match("^[-+]?[%d.]+[eE][-+]?%d+$") or digits:match("^0x%x+$")
+  local is_numeral = digits:match("^[-+]?[%d.]+$")
+    or digits:match("^[-+]?[%d.]+[eE][-+]?%d+$")
+    or digits:match("^0x%x+$")
   return is_numeral and tonumber(digits) or text
 end
 

@@ -17,7 +17,8 @@ local new_runner = require("gengine.policy.runner")
 ---@return ge.EpochCounts[] epochs The first one's seconds include the policy's start.
 return function(trace, tier, capacity, context)
   local runner = new_runner(tier, capacity, trace.node_count)
-  local cache = core.feature(make.zeros("u8", { trace.node_count, 0 }), { capacity = capacity, lookahead = tier.lookahead })
+  local cache =
+    core.feature(make.zeros("u8", { trace.node_count, 0 }), { capacity = capacity, lookahead = tier.lookahead })
   local epochs, shown, start = {}, 0, core.now()
   local ok, problem = pcall(function()
     if capacity > 0 then

@@ -114,7 +114,8 @@ function trace.record(data, cfg, given)
   local settings, column = options.read(OPTIONS, given), data.node[cfg.cache.column]
   local sampling = { seed = cfg.seed, sampler = cfg.sampler, loader = options.copy(cfg.loader), device = "cpu" }
   sampling.loader.prefetch = nil
-  local source = loader.new(dataset.open({ graph = data.graph, split = data.split }), sampling, { seeds = settings.seeds })
+  local source =
+    loader.new(dataset.open({ graph = data.graph, split = data.split }), sampling, { seeds = settings.seeds })
   local made = { node_count = data.graph.node_count, epochs = settings.epochs, length = #source, batches = {} }
   made.row_bytes = column and make.row_bytes(feature.rows(column)) or 0
   if #source == 0 then
@@ -148,7 +149,10 @@ function trace.load(path)
       errors.fail("it has too few batches")
     end
     for _, nodes in ipairs(batches) do
-      if nodes.dtype ~= "i32" or #core.distinct(core.ids(nodes, loaded.node_count, "node", "i32", true), #nodes) < #nodes then
+      if
+        nodes.dtype ~= "i32"
+        or #core.distinct(core.ids(nodes, loaded.node_count, "node", "i32", true), #nodes) < #nodes
+      then
         errors.fail("a batch is not a list of distinct i32 nodes")
       end
     end

@@ -22,7 +22,9 @@ local function prefetched_names(listed, scope, available)
     return errors.sorted_keys(available)
   end
   local names, is_default = {}, listed == schema.default.loader.prefetch[scope]
-  for _, name in ipairs(listed --[[@as string[] ]]) do
+  for _, name in
+    ipairs(listed --[[@as string[] ]])
+  do
     if available[name] or not is_default then
       errors.within("loader.prefetch." .. scope, errors.pick, available, name, "column")
       names[name] = true
@@ -39,7 +41,10 @@ function columns.open(data, cfg, context)
   local cached_name = cfg.cache.column
   local is_set = units.parse_size(cfg.cache.host.size) > 0 or cfg.storage ~= "auto"
   if is_set and class.is(errors.within("cache.column", errors.pick, data.node, cached_name, "column"), "feature") then
-    errors.notice("column %s is a feature with its own cache and storage, so those of the config are unused", cached_name)
+    errors.notice(
+      "column %s is a feature with its own cache and storage, so those of the config are unused",
+      cached_name
+    )
   end
 
   local result = { node = {}, edge = {}, prefetched = {} }

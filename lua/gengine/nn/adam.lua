@@ -41,7 +41,8 @@ return function(model, train)
   end
   local settings, arrays = options.read(schema.fields.train, train), { steps = make.zeros("i64", 1) }
   for name, weight in pairs(model.weights) do
-    arrays[name .. ".first"], arrays[name .. ".second"] = make.zeros("f32", weight.shape), make.zeros("f32", weight.shape)
+    arrays[name .. ".first"], arrays[name .. ".second"] =
+      make.zeros("f32", weight.shape), make.zeros("f32", weight.shape)
   end
   return setmetatable({ model = model, arrays = arrays, lr = settings.lr, weight_decay = settings.weight_decay }, Adam)
 end

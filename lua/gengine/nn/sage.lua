@@ -129,7 +129,8 @@ return function(data, cfg)
   if inputs == 0 or (data.classes or 0) == 0 then
     errors.fail("the model needs features in the node column %s, and classes, counted from 0, in y", column)
   end
-  local model = { layers = {}, weights = {}, gradients = {}, column = column, dropout = cfg.model.dropout, seed = cfg.seed }
+  local model =
+    { layers = {}, weights = {}, gradients = {}, column = column, dropout = cfg.model.dropout, seed = cfg.seed }
   for number = 1, #cfg.sampler.fanouts do
     local outputs = number < #cfg.sampler.fanouts and cfg.model.hidden or data.classes
     local layer = new_layer(inputs, outputs, new_random(cfg.seed, "weights", number))

@@ -29,7 +29,8 @@ return function(chart)
       local column, row = place(point)
       local from_column, from_row = place(series.points[math.max(i - 1, 1)])
       for between = from_column + 1, column - 1 do
-        local cells = grid[math.floor(from_row + (row - from_row) * (between - from_column) / (column - from_column) + 0.5)]
+        local cells =
+          grid[math.floor(from_row + (row - from_row) * (between - from_column) / (column - from_column) + 0.5)]
         cells[between] = cells[between] or "."
       end
       -- Letters that fall on one cell stand side by side.

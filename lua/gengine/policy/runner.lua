@@ -95,5 +95,8 @@ end
 ---@return ge.PolicyRunner
 return function(tier, capacity, node_count)
   local found = source.find(tier.policy)
-  return setmetatable({ source = found, tier = tier, capacity = capacity, node_count = node_count, started = false }, Runner)
+  return setmetatable(
+    { source = found, tier = tier, capacity = capacity, node_count = node_count, started = false },
+    Runner
+  )
 end

@@ -129,7 +129,10 @@ function Slots:admit(nodes, hooks, misses, slots, positions)
     if slot ~= nil then
       if type(slot) ~= "number" or not (slot >= 0 and slot < capacity and floor(slot) == slot) then
         local info = debug.getinfo(evict, "S")
-        local problem = ("evict returned %s: expected nil or a slot from 0 to %d"):format(errors.show(slot), capacity - 1)
+        local problem = ("evict returned %s: expected nil or a slot from 0 to %d"):format(
+          errors.show(slot),
+          capacity - 1
+        )
         errors.fail("%s:%d: %s", info.short_src, info.linedefined, problem)
       end
       slot_of[holder[slot]] = -1
@@ -146,5 +149,8 @@ end
 ---@return ge.Slots
 return function(capacity, node_count)
   local holders, places = core.zeros("i32", { capacity }) - 1, core.zeros("i32", { node_count }) - 1
-  return setmetatable({ capacity = capacity, node_count = node_count, holders = holders, places = places, used = 0 }, Slots)
+  return setmetatable(
+    { capacity = capacity, node_count = node_count, holders = holders, places = places, used = 0 },
+    Slots
+  )
 end

@@ -31,7 +31,8 @@ local function of_function(policy)
   if info.what == "C" then
     errors.fail("a policy must be a Lua function, not a C function")
   end
-  local found = { name = ("%s:%d"):format(info.short_src, info.linedefined), code = string.dump(policy), is_function = true }
+  local found =
+    { name = ("%s:%d"):format(info.short_src, info.linedefined), code = string.dump(policy), is_function = true }
   for i = 1, info.nups do
     local name, value = debug.getupvalue(policy, i)
     if value ~= package.loaded["gengine.init"] then

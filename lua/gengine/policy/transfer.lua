@@ -23,7 +23,10 @@ local function source_of(value, shared)
   elseif type(value) == "boolean" then
     return tostring(value)
   elseif not class.is(value, "array") and not class.is(value, "graph") then
-    errors.fail("a policy's options may hold numbers, strings, booleans, tables, arrays and graphs, not %s", errors.show(value))
+    errors.fail(
+      "a policy's options may hold numbers, strings, booleans, tables, arrays and graphs, not %s",
+      errors.show(value)
+    )
   end
   shared[#shared + 1] = value
   return ("shared[%d]"):format(#shared)

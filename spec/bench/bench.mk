@@ -1,0 +1,33 @@
+# Benchmarks. Run them with nothing else running. They keep the data set and the peers, 6 GB in all, under CACHE.
+
+PEERS := $(CACHE)/peers
+BENCH_DATA ?= $(CACHE)/products-like
+BENCH = $(GENGINE) run spec/bench/$(1).lua -c configs/products-like.yaml 'dataset=$(BENCH_DATA)'
+
+.PHONY: bench bench-peers bench-policies bench-disk
+
+bench: bench-peers bench-policies bench-disk ## Run every benchmark; installs DGL and PyG with micromamba
+
+bench-peers: all $(BENCH_DATA)/dataset.yaml $(PEERS)/dgl/bin/python $(PEERS)/pyg/bin/python ## Beside DGL, GraphBolt and PyG
+	@$(call BENCH,peers) '$(PEERS)'
+	@$(call BENCH,memory) cache.host.size=10%
+
+bench-policies: all $(BENCH_DATA)/dataset.yaml $(BUILD)/plain_policies.so ## Lua policies beside plain C
+	@$(call BENCH,policies) $(BUILD)/plain_policies.so
+
+bench-disk: all $(BENCH_DATA)/dataset.yaml $(PEERS)/pyg/bin/python ## The disk tier beside fio and numpy.memmap
+	@command -v fio >/dev/null || { echo 'bench-disk needs fio: install the package of that name'; exit 1; }
+	@$(call BENCH,disk) '$(PEERS)/pyg/bin/python'
+	@$(call BENCH,memory) cache.host.size=10% cache.host.policy=clock storage=disk loader.split=valid
+
+$(BENCH_DATA)/dataset.yaml:
+	$(GENGINE) generate products-like '$(BENCH_DATA)'
+
+$(PEERS)/dgl/bin/python:
+	CONDA_OVERRIDE_CUDA=12.0 $(CONDA_CREATE) '$(PEERS)/dgl' python=3.11 dgl=2.3.0 'torchdata<0.10'
+
+$(PEERS)/pyg/bin/python:
+	$(CONDA_CREATE) '$(PEERS)/pyg' python=3.11 'pyg-lib=0.4.0=cpu*' pytorch_geometric scipy pandas
+
+$(BUILD)/plain_policies.so: spec/bench/plain_policies.c
+	@$(CC) -O3 $(WARNINGS) -shared -fPIC $< -o $@
