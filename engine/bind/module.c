@@ -2,6 +2,7 @@
 #include <lualib.h>
 
 #include "engine/bind/bind.h"
+#include "engine/feature/assist.h"
 
 static int open_core(lua_State *L) {
   const luaL_Reg *groups[] = {
@@ -16,6 +17,10 @@ static int open_core(lua_State *L) {
   lua_setfield(L, -2, "metatables");
   lua_pushstring(L, ge_version());
   lua_setfield(L, -2, "version");
+  lua_pushlightuserdata(L, (void *)ge_heap_set);
+  lua_setfield(L, -2, "heap_set");
+  lua_pushlightuserdata(L, (void *)ge_partition);
+  lua_setfield(L, -2, "partition");
   return 1;
 }
 

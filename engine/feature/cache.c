@@ -75,13 +75,13 @@ ge_status ge_cache_admit(ge_cache *cache, ge_workers *workers, const ge_plan *pl
   const int32_t *slots = plan->slots.data, *positions = plan->positions.data, *ids = nodes->data;
   int64_t claims = plan->slots.shape[0], count = 0;
   for (int64_t i = 0; i < claims; i++) {
-    if ((uint32_t)slots[i] >= cache->capacity || (uint32_t)positions[i] >= nodes->shape[0])
+    if (slots[i] < -1 || slots[i] >= cache->capacity || (uint32_t)positions[i] >= nodes->shape[0])
       return ge_fail(GE_POLICY_ERROR, "the policy's plan names a slot or a node that does not exist");
   }
   /* The last claimant of a slot wins, so walk backwards and mark each slot that is settled. */
   enum { SETTLED = -2 };
   for (int64_t i = claims - 1; i >= 0; i--) {
-    if (cache->holder[slots[i]] == SETTLED)
+    if (slots[i] < 0 || cache->holder[slots[i]] == SETTLED)
       continue;
     vacate(cache, slots[i]);
     cache->holder[slots[i]] = SETTLED;
@@ -89,7 +89,7 @@ ge_status ge_cache_admit(ge_cache *cache, ge_workers *workers, const ge_plan *pl
   }
   ge_status status = ge_move_rows(workers, gathered, moves, count, &cache->rows);
   for (int64_t i = claims - 1; i >= 0; i--) {
-    if (cache->holder[slots[i]] != SETTLED)
+    if (slots[i] < 0 || cache->holder[slots[i]] != SETTLED)
       continue;
     cache->holder[slots[i]] = -1;
     if (status == GE_OK)

@@ -21,7 +21,7 @@ typedef struct ge_question {
 /* All i32. */
 typedef struct ge_plan {
   ge_array holders;          /* if given: the node that each slot holds before this batch, or -1 */
-  ge_array slots, positions; /* after it, slots[i] takes nodes[positions[i]], in order */
+  ge_array slots, positions; /* after it, in order, slots[i] takes nodes[positions[i]] unless it is -1 */
 } ge_plan;
 
 typedef struct ge_policy {

@@ -21,6 +21,9 @@ return function(cache)
     return slot
   end
   local small, main = queue(), queue()
+  local function next_queue()
+    return small.size >= small_target and small or main
+  end
 
   return {
     hit = function(slot)
@@ -30,19 +33,19 @@ return function(cache)
       returning, remembered_until[node] = dropped < remembered_until[node], 0
     end,
     evict = function()
-      while true do
-        local from = small.size >= small_target and small or main
-        local slot = pop(from)
-        if hits[slot] == 0 then
-          if from == small then
-            dropped = dropped + 1
-            remembered_until[cache.node[slot]] = dropped + capacity - small_target
-          end
-          return slot
-        end
+      local from = next_queue()
+      local slot = pop(from)
+      while hits[slot] > 0 do
         hits[slot] = from == main and hits[slot] - 1 or 0
         push(main, slot)
+        from = next_queue()
+        slot = pop(from)
       end
+      if from == small then
+        dropped = dropped + 1
+        remembered_until[cache.node[slot]] = dropped + capacity - small_target
+      end
+      return slot
     end,
     insert = function(slot)
       push(returning and main or small, slot)

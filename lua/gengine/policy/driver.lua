@@ -4,6 +4,7 @@ local errors = require("gengine.errors")
 local ge = require("gengine.init")
 local lease = require("gengine.array.lease")
 local loader = require("gengine.loader")
+local new_node_loops = require("gengine.policy.loops")
 local new_slots = require("gengine.policy.slots")
 local options = require("gengine.config.options")
 local source = require("gengine.policy.source")
@@ -37,6 +38,7 @@ local FROM_A_LOADER = { graph = true, seeds = true, fanouts = true, batch_size =
 
 local settings ---@type table
 local slots ---@type ge.Slots
+local visit_nodes ---@type ge.NodeLoops
 local fields = {} ---@type table<string, any>
 local hooks = {} ---@type table<string, function>
 local blamed ---@type function? What an error points to when it is raised outside the policy's code.
@@ -169,6 +171,7 @@ function calls.start(...)
     -- No plan will ever name a slot, so the rows can lie in the order in which batches read them.
     result.holders = slots.holders:take(slots.holders:argsort())
   end
+  visit_nodes = new_node_loops(slots, hooks)
   result.depends_on_batches = result.dynamic or depends_on_batches
   blamed, lacking, settings.may_defer = nil, nil, false
   return transfer.pack(result)
@@ -200,7 +203,7 @@ end
 ---@param begins_epoch boolean
 ---@param ends_epoch boolean
 ---@param wants_holders boolean
----@return integer admitted
+---@return integer misses
 ---@return ge.Array? holders
 function calls.plan(nodes, upcoming, claimed, positions, batch, epoch, begins_epoch, ends_epoch, wants_holders)
   local borrowed = lease.new()
@@ -218,17 +221,13 @@ function calls.plan(nodes, upcoming, claimed, positions, batch, epoch, begins_ep
   call_outer_hook("batch_begin", hooks.batch_begin and nodes:view())
   local holders = (refilled or wants_holders) and slots.holders:clone() or nil
   refilled = false
-  if upcoming and hooks.upcoming then
-    slots:announce(upcoming, hooks.upcoming)
-  end
-  local misses = slots:look_up(nodes, hooks.hit, view.pointer(claimed), view.pointer(positions))
-  local admitted = slots:admit(nodes, hooks, misses, view.pointer(claimed), view.pointer(positions))
+  local misses = visit_nodes(nodes, upcoming, claimed, positions)
   call_outer_hook("batch_end")
   if ends_epoch then
     close_epoch()
   end
   lease.finish(borrowed)
-  return admitted, holders
+  return misses, holders
 end
 
 ---@return string
