@@ -7,8 +7,13 @@ BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 VERSION := $(shell sed -n 's/.*GE_VERSION "\(.*\)"/\1/p' engine/gengine.h)
 JOBS := $(shell nproc 2>/dev/null || echo 1)
 
+# A part of the engine may add to LIBRARIES, PACKAGES and DEV_PACKAGES, and bring targets of its own.
+.DEFAULT_GOAL := all
+GENGINE := $(BUILD)/gengine
+include $(wildcard engine/*/*.mk)
+
 # These are expanded late, so that `make deps run` sees what `deps` installed.
-LIBRARIES := luajit yaml-0.1 liburing
+LIBRARIES += luajit yaml-0.1 liburing
 INCLUDES = -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) openblas))
 LANGUAGE := -std=c11 -D_GNU_SOURCE
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror)
@@ -25,9 +30,8 @@ CLI_SOURCES := $(wildcard engine/cli/*.c)
 LUA_SOURCES := $(sort $(shell find lua -name '*.lua' -not -path 'lua/types/*'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
-GENGINE := $(BUILD)/gengine
 
-.PHONY: all binaries help run install clean
+.PHONY: all binaries help deps run install clean
 .DELETE_ON_ERROR:
 # Goals run in the order given, so `deps` ends before a build starts.
 ifeq ($(MAKELEVEL),0)
@@ -42,6 +46,21 @@ binaries: $(GENGINE) $(BUILD)/gengine.so $(BUILD)/libgengine.so
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 14
+
+PACKAGES += gcc libc6-dev pkg-config luajit libluajit-5.1-dev libyaml-dev liburing-dev libopenblas-dev lua-argparse lua-busted
+
+# Installs the Debian packages among $(1) that are missing.
+define install_packages
+	@if ! command -v apt-get >/dev/null; then echo "Install your system's equivalents of: $(1)"; exit 0; fi; \
+	missing=$$(for name in $(1); do dpkg-query -W -f '$${Status}\n' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
+	[ -n "$$missing" ] || exit 0; \
+	[ "$$(id -u)" = 0 ] || sudo=sudo; \
+	echo Installing $$missing; \
+	$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing
+endef
+
+deps: ## Install the packages that the build and the specs need
+	$(call install_packages,$(PACKAGES))
 
 run: all ## Train GraphSAGE on the demo graph
 	$(GENGINE) run examples/train.lua -c configs/demo.yaml
@@ -92,5 +111,5 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gengine
 CONDA_CREATE = $(or $(shell command -v micromamba),$(error this target installs its tools with micromamba, which is missing)) \
   create -y -q --override-channels -c conda-forge -p
 
-include spec/bench/bench.mk
+include spec/checks.mk $(wildcard spec/*/*.mk)
 -include $(OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

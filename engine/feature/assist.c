@@ -3,7 +3,8 @@
 #include <stdbool.h>
 
 /* Presence cannot be predicted, so this has no branch on it. */
-int32_t ge_partition(const int32_t *slot_of, const int32_t *nodes, int32_t count, int32_t *found, int32_t *missed) {
+int32_t ge_partition(const int32_t *slot_of, const int32_t *nodes, int32_t count, int32_t *found,
+                     int32_t *missed) {
   enum { AHEAD = 256 };
   int32_t misses = 0;
   for (int32_t i = 0; i < count; i++) {

@@ -59,7 +59,9 @@ static workspace *take_workspace(ge_sampler *sampler) {
   if (space || !(space = ge_allocate(sizeof *space)))
     return space;
   size_t words = (size_t)sampler->graph->node_count / 2048 + 1;
-  space->set = (ge_node_set){ge_allocate(words * 64 * sizeof(uint32_t)), ge_allocate(words * 64 * sizeof(ge_cell)), ge_allocate(words * sizeof(uint64_t)), (int64_t)words};
+  space->set =
+      (ge_node_set){ge_allocate(words * 64 * sizeof(uint32_t)), ge_allocate(words * 64 * sizeof(ge_cell)),
+                    ge_allocate(words * sizeof(uint64_t)), (int64_t)words};
   if (space->set.members && space->set.cells && space->set.summary)
     return space;
   free_workspace(space);
@@ -130,8 +132,9 @@ static ge_status draw_edges(const hop *job, int64_t start, int64_t stop) {
   if (job->rule.fanout > GE_SMALL_FANOUT && count >= job->rule.fanout && !job->rule.replace)
     GE_TRY(ge_scratch_reserve(&space->repeat_table, (size_t)ge_repeat_table_size(job->rule.fanout) * 8));
   int64_t *picks = space->picks.data;
-  job->kernels->select(job->graph, job->rule, (uint32_t)start, (ge_row *)space->rows.data + (start - job->first),
-                       stop - start, picks, space->repeat_table.data);
+  job->kernels->select(job->graph, job->rule, (uint32_t)start,
+                       (ge_row *)space->rows.data + (start - job->first), stop - start, picks,
+                       space->repeat_table.data);
   int64_t read =
       job->kernels->fetch(job->graph, picks, count, (int32_t *)job->block->indices.data + offset, space->set);
   if (read < count)
@@ -150,9 +153,9 @@ static ge_status number_nodes(const hop *job, ge_array *nodes) {
   int64_t new_edges = block->indices.shape[0] - first_edge;
   GE_TRY(ge_scratch_reserve(&job->space->locals, (size_t)block->dst_count * sizeof(int32_t)));
   ge_array longer;
-  GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(job->graph.node_count, new_edges) + GE_SPARE_NODES, nodes, &longer));
-  block->src_count =
-      job->kernels->number(set, longer.data, block->dst_count, job->space->locals.data);
+  GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(job->graph.node_count, new_edges) + GE_SPARE_NODES,
+                  nodes, &longer));
+  block->src_count = job->kernels->number(set, longer.data, block->dst_count, job->space->locals.data);
   job->kernels->relabel(set, job->space->locals.data, (int32_t *)block->indices.data + first_edge, new_edges);
   longer.shape[0] = block->src_count;
   ge_array_release(nodes);

@@ -57,9 +57,10 @@ typedef struct ge_cpu_kernels {
    * -1 - i if the row of nodes[i] is damaged. Offsets are meaningless if the total exceeds INT32_MAX. */
   int64_t (*find_rows)(ge_csr_view graph, ge_selection rule, const int32_t *nodes, int64_t count,
                        ge_row *rows, int32_t *offsets);
-  /* Writes the chosen positions, row after row, and prefetches them. `table` has ge_repeat_table_size entries. */
-  void (*select)(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows, int64_t count,
-                 int64_t *picks, int64_t *table);
+  /* Writes the chosen positions, row after row, and prefetches them. `table` has ge_repeat_table_size
+   * entries. */
+  void (*select)(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows,
+                 int64_t count, int64_t *picks, int64_t *table);
   /* Reads the sources at `picks` and adds them to the set. Returns how many, fewer if one is out of range. */
   int64_t (*fetch)(ge_csr_view graph, const int64_t *picks, int64_t count, int32_t *sources, ge_node_set set);
   /* Appends the members that are not among the `known` nodes, ascending, and returns the new count. Fills

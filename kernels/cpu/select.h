@@ -100,8 +100,8 @@ static void select_lanes(const int32_t *indices, ge_selection rule, lane_group *
 }
 #endif
 
-static void select_rows(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows, int64_t count,
-                        int64_t *picks, int64_t *table) {
+static void select_rows(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows,
+                        int64_t count, int64_t *picks, int64_t *table) {
 #ifdef __AVX2__
   lane_group group = {0};
 #endif

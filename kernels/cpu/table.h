@@ -9,7 +9,7 @@
 #define GE_CPU_KERNELS(path)                                                                                 \
   {                                                                                                          \
     .name = (path), .find_rows = find_rows, .select = select_rows, .fetch = fetch_sources,                   \
-    .number = number_members, .relabel = relabel_sources, .copy_rows = copy_rows,      \
+    .number = number_members, .relabel = relabel_sources, .copy_rows = copy_rows,                            \
     .random_words = random_words, .mean = mean, .mean_backward = mean_backward, .activate = activate,        \
     .activate_backward = activate_backward                                                                   \
   }

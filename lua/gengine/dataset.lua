@@ -23,6 +23,7 @@ local dataset = {}
 ---@field origin table How it was generated or imported.
 local Dataset = {}
 Dataset.__index = Dataset
+dataset.Dataset = Dataset
 
 local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
 

@@ -16,8 +16,8 @@ local row_bytes = make.row_bytes(ge.load(path))
 -- Requests a second, and bytes a second, with as many in flight as gengine has.
 local function fio(pattern, block)
   local jobs = math.min(core.cpu_count(), 4)
-  local command = "fio --name=limit --readonly --direct=1 --ioengine=io_uring --iodepth=64 --time_based --group_reporting"
-    .. (" --numjobs=%d --offset_increment=%d%% --size=%d%%"):format(jobs, 100 / jobs, 100 / jobs - 1)
+  local command = "fio --name=limit --readonly --direct=1 --ioengine=io_uring --iodepth=64 --time_based"
+    .. (" --group_reporting --numjobs=%d --offset_increment=%d%% --size=%d%%"):format(jobs, 100 / jobs, 100 / jobs - 1)
     .. (" --runtime=%d --rw=%s --bs=%s --minimal --filename=%s"):format(SECONDS, pattern, block, measure.quote(path))
   local kib, requests = measure.output_of(command):match("^" .. ("[^;]*;"):rep(6) .. "(%d+);(%d+)")
   return tonumber(requests), 1024 * kib
@@ -70,7 +70,8 @@ for _, case in ipairs({
   local show = case.measure == 1 and units.count or units.bytes
   local rate, limit = measure.median(ours), measure.median(limits)
   local ratio, memmap = ("%.0f%%"):format(100 * rate / limit), units.count(cold_memmap(case.share))
-  rows[#rows + 1] = { case.name, units.count(measure.median(row_rates)), show(rate) .. "/s", show(limit) .. "/s", ratio, memmap }
+  rows[#rows + 1] =
+    { case.name, units.count(measure.median(row_rates)), show(rate) .. "/s", show(limit) .. "/s", ratio, memmap }
 end
 measure.print_table(("Rows of %d bytes from disk"):format(row_bytes), rows)
 
@@ -83,7 +84,8 @@ for _, name in ipairs({ "none", unpack(errors.sorted_keys(source.built_in())) })
   local loader = ge.loader(data, small:with({ cache = { host = host } }), { seeds = seeds })
   measure.epoch_seconds(loader, 1)
   local seconds, stats = measure.epoch_seconds(loader, 2), loader:stats()
-  rows[#rows + 1] = { name, ("%.1f%%"):format(100 * stats.host.hit_rate), units.bytes(stats.disk_bytes), ("%.2f"):format(seconds) }
+  rows[#rows + 1] =
+    { name, ("%.1f%%"):format(100 * stats.host.hit_rate), units.bytes(stats.disk_bytes), ("%.2f"):format(seconds) }
   loader:close()
 end
 measure.print_table("The second epoch from disk: 200 batches of 64 seeds, fan-outs 10 10, a 10% cache", rows)

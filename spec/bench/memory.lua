@@ -26,6 +26,12 @@ local batches = (cfg.loader.prefetch.depth + 2) * (sample + rows)
 local rule, allowed = "topology + cache + batches + 10%", 1.1 * (topology + cache + batches)
 if loader.features.x.storage ~= "disk" then
   rule = "data set + cache + batches + a sample a thread + 64 MiB"
-  allowed = topology + make.bytes(data.node.x) + make.bytes(data.node.y) + cache + batches + core.cpu_count() * sample + 2 ^ 26
+  allowed = topology
+    + make.bytes(data.node.x)
+    + make.bytes(data.node.y)
+    + cache
+    + batches
+    + core.cpu_count() * sample
+    + 2 ^ 26
 end
 print(("%s\n  peak %s of %s allowed (%s)"):format(loader.features.x, units.bytes(peak), units.bytes(allowed), rule))

@@ -17,13 +17,13 @@ TIMED = 24
 def dgl_loader(data):
     import dgl
 
-    indptr = data["indptr"].int()
-    graph = dgl.graph(("csc", (indptr, data["indices"], torch.tensor([], dtype=torch.int32))))
+    # DGL's default of int64: with int32 ids, version 2.3 samples far too few edges from this graph.
+    graph = dgl.graph(("csc", (data["indptr"], data["indices"].long(), torch.tensor([], dtype=torch.int64))))
 
     def batches(gather, workers):
         sampler = dgl.dataloading.NeighborSampler(FANOUTS[::-1])
         loader = dgl.dataloading.DataLoader(
-            graph, data["seeds"], sampler, batch_size=BATCH_SIZE, shuffle=True, num_workers=workers
+            graph, data["seeds"].long(), sampler, batch_size=BATCH_SIZE, shuffle=True, num_workers=workers
         )
         for nodes, seeds, blocks in loader:
             if gather:

@@ -22,7 +22,8 @@ local function time_gengine(expand)
       times[epoch] = 1000 * measure.epoch_seconds(loader, epoch) / #loader
     end
     local stats = loader:stats()
-    results[stage] = { ms = measure.median({ unpack(times, 2) }), nodes = stats.nodes / #loader, edges = stats.edges / #loader }
+    results[stage] =
+      { ms = measure.median({ unpack(times, 2) }), nodes = stats.nodes / #loader, edges = stats.edges / #loader }
     loader:close()
   end
   return results
@@ -61,6 +62,8 @@ for _, form in ipairs({ "as installed", "tuned" }) do
   least[form] = { sample = math.huge, gather = math.huge }
   for _, peer in ipairs(PEERS) do
     local results = time_peer(peer, form == "tuned")
+    local work = results.sample.edges / ours[peer.expand].sample.edges
+    assert(math.abs(work - 1) < 0.03, peer.name .. " sampled another number of edges, so the times do not compare")
     rows[#rows + 1] = row(("%s, %s"):format(peer.name, form), peer.expand, results, ours[peer.expand])
     for _, stage in ipairs(STAGES) do
       least[form][stage] = math.min(least[form][stage], results[stage].ms / ours[peer.expand][stage].ms)
@@ -69,5 +72,11 @@ for _, form in ipairs({ "as installed", "tuned" }) do
 end
 measure.print_table("A batch of products-like (synthetic); each peer against gengine under its own rule", rows, 2)
 for _, form in ipairs({ "as installed", "tuned" }) do
-  print(("against the fastest peer %s: sampling %.1fx, with gather %.1fx"):format(form, least[form].sample, least[form].gather))
+  print(
+    ("against the fastest peer %s: sampling %.1fx, with gather %.1fx"):format(
+      form,
+      least[form].sample,
+      least[form].gather
+    )
+  )
 end

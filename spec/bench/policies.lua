@@ -60,7 +60,8 @@ local rows = { { "policy", "hit rate", "start, s", "M look-ups/s", "plain C", "L
 for _, name in ipairs(errors.sorted_keys(source.built_in())) do
   local counts, first_seconds = run_in_lua(name)
   local look_ups, is_static = counts.hits + counts.misses, counts.seconds == 0
-  local cells = { name, ("%.1f%%"):format(100 * counts.hits / look_ups), is_static and ("%.1f"):format(first_seconds) or "" }
+  local cells =
+    { name, ("%.1f%%"):format(100 * counts.hits / look_ups), is_static and ("%.1f"):format(first_seconds) or "" }
   cells[4] = is_static and "static" or ("%.1f"):format(look_ups / counts.seconds / 1e6)
   if name == "clock" or name == "lru" then
     local in_lua, in_c = {}, {}
@@ -85,4 +86,10 @@ for epoch = 1, ROUNDS + 1 do
   end
 end
 local without, with = measure.median({ unpack(times.plain, 2) }), measure.median({ unpack(times.cached, 2) })
-print(("\nin memory, ms a batch: %.1f without a cache, %.1f with a static one (%+.1f%%)"):format(without, with, 100 * (with / without - 1)))
+print(
+  ("\nin memory, ms a batch: %.1f without a cache, %.1f with a static one (%+.1f%%)"):format(
+    without,
+    with,
+    100 * (with / without - 1)
+  )
+)

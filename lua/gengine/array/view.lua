@@ -4,7 +4,8 @@ local errors = require("gengine.errors")
 local ffi = require("ffi")
 local lease = require("gengine.array.lease")
 
-local floor, type = math.floor, type
+local arshift, floor, type = require("bit").arshift, math.floor, type
+local NAN = 0 / 0
 
 local view = {}
 
@@ -21,25 +22,45 @@ local owners = setmetatable({}, { __mode = "k" })
 ---@field c string
 ---@field least? number
 ---@field most? number
----@field decode? fun(stored: any): number
+---@field read? fun(self: any, index: integer): number For a type that is not read as it is stored.
 
----@param stored ffi.cdata*
+---@param self any
+---@param index integer
 ---@return number
-local function decode_i64(stored)
+local function read_i64(self, index)
+  local stored = self._data[index]
   if stored > 2 ^ 53 or stored < -2 ^ 53 then
     errors.fail("%s does not fit a Lua number: read it through a:view{raw=true}", tostring(stored):sub(1, -3))
   end
   return tonumber(stored) --[[@as number]]
 end
 
+-- LuaJIT keeps its tags and pointers in negative NaNs, so loading one from a user's data could crash it.
+
+---@param self any
+---@param index integer
+---@return number
+local function read_f32(self, index)
+  local bits = self._words[index]
+  return arshift(bits, 23) == -1 and bits ~= -2 ^ 23 and NAN or self._data[index]
+end
+
+---@param self any
+---@param index integer
+---@return number
+local function read_f64(self, index)
+  return arshift(self._words[2 * index + 1], 19) == -1 and NAN or self._data[index]
+end
+
 ---@param fraction_bits integer
----@return fun(bits: integer): number
-local function half_decoder(fraction_bits)
+---@return fun(self: any, index: integer): number
+local function half_reader(fraction_bits)
   local unit, top = 2 ^ fraction_bits, 2 ^ (15 - fraction_bits) - 1
-  return function(bits)
+  return function(self, index)
+    local bits = self._data[index]
     local sign, exponent, fraction = bits >= 32768 and -1 or 1, floor(bits % 32768 / unit), bits % unit / unit
     if exponent == top then
-      return fraction == 0 and sign * math.huge or 0 / 0
+      return fraction == 0 and sign * math.huge or NAN
     end
     return sign * (exponent > 0 and 1 + fraction or 2 * fraction) * 2 ^ (exponent - (top - 1) / 2)
   end
@@ -51,11 +72,11 @@ view.TYPES = {
   i8 = { c = "int8_t", least = -128, most = 127 },
   i16 = { c = "int16_t", least = -32768, most = 32767 },
   i32 = { c = "int32_t", least = -2 ^ 31, most = 2 ^ 31 - 1 },
-  i64 = { c = "int64_t", least = -2 ^ 63, most = 2 ^ 63 - 1024, decode = decode_i64 },
-  f16 = { c = "uint16_t", decode = half_decoder(10) },
-  bf16 = { c = "uint16_t", decode = half_decoder(7) },
-  f32 = { c = "float" },
-  f64 = { c = "double" },
+  i64 = { c = "int64_t", least = -2 ^ 63, most = 2 ^ 63 - 1024, read = read_i64 },
+  f16 = { c = "uint16_t", read = half_reader(10) },
+  bf16 = { c = "uint16_t", read = half_reader(7) },
+  f32 = { c = "float", read = read_f32 },
+  f64 = { c = "double", read = read_f64 },
   bool = { c = "uint8_t", least = 0, most = 1 },
 }
 
@@ -99,13 +120,13 @@ local function write_other(self, index, value)
   end
 end
 
----@param decode? fun(stored: any): number
+---@param read? fun(self: any, index: integer): number
 ---@return function
-local function reader(decode)
+local function reader(read)
   return function(self, index)
     if type(index) == "number" and index >= 0 and index < self._length and floor(index) == index then
-      if decode then
-        return decode(self._data[index])
+      if read then
+        return read(self, index)
       end
       return self._data[index]
     end
@@ -146,9 +167,9 @@ local function ctype_for(dtype, readonly, raw)
     local element = view.TYPES[dtype]
     local is_half = element.c == "uint16_t"
     local write = is_half and (raw and writer(0, 65535) or write_other) or writer(element.least, element.most)
-    ffi.cdef(("struct %s { %s *_data; double _length; };"):format(name, element.c))
+    ffi.cdef(("struct %s { union { %s *_data; int32_t *_words; }; double _length; };"):format(name, element.c))
     ctypes[name] = ffi.metatype("struct " .. name, {
-      __index = reader(not raw and element.decode or nil),
+      __index = reader(not (raw and (is_half or dtype == "i64")) and element.read or nil),
       __newindex = readonly and write_other or write,
       __len = function(self)
         return self._length > 0 and self._length or (select(2, core.memory(owners[self])))
@@ -167,7 +188,8 @@ end
 function view.of(array, raw)
   local dtype, _, _, readonly = core.describe(array)
   local address, count = core.memory(array)
-  local made = ctype_for(dtype, readonly, raw or false)(address, count)
+  local made = ctype_for(dtype, readonly, raw or false)() --[[@as any]]
+  made._data, made._length = address, count
   owners[made] = array
   return lease.inherit(array, made) --[[@as ge.View]]
 end

@@ -7,7 +7,7 @@ local ffi = require("ffi")
 local view = require("gengine.array.view")
 
 local floor, tobit, type = math.floor, bit.tobit, type
-local partition = ffi.cast("int32_t (*)(int32_t *, int32_t *, int32_t, int32_t *, int32_t *)", core.partition) --[[@as function]]
+local partition = ffi.cast("int (*)(int *, int *, int, int *, int *)", core.partition) --[[@as function]]
 
 ---Runs one batch through the hooks. Gives the number of misses: nodes[positions[i]] took slot claimed[i], or -1.
 ---@alias ge.NodeLoops fun(nodes: ge.Array, upcoming: ge.Array?, claimed: ge.Array, positions: ge.Array): integer
