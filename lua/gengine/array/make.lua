@@ -51,7 +51,7 @@ end
 
 ---An array with the values of a Lua list, or of nested lists.
 ---@param dtype ge.Dtype
----@param values table|ge.Array
+---@param values any A list, nested lists, or an array.
 ---@return ge.Array
 function make.array(dtype, values)
   make.check_dtype(dtype)

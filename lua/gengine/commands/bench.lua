@@ -1,7 +1,7 @@
 local common = require("gengine.commands.common")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
-local ge = require("gengine.init")
+local ge = require("gengine")
 local options = require("gengine.config.options")
 local units = require("gengine.units")
 

@@ -2,7 +2,7 @@ local common = require("gengine.commands.common")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
-local ge = require("gengine.init")
+local ge = require("gengine")
 
 ---@type ge.Command
 return {

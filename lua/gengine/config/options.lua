@@ -5,12 +5,14 @@ local yaml = require("gengine.config.yaml")
 
 local options = {}
 
+local LARGEST_INTEGER = 2 ^ 53
+
 ---@class ge.Option
 ---@field default any
 ---@field help? string
 ---@field expected? string What a valid value is, for messages.
 ---@field accept? fun(value: any, folder: string): any The value to keep, or nil if it is not valid.
----@field fields? table<string, ge.Option> For a map of known keys.
+---@field fields? table<string, any> For a map of known keys.
 ---@field order? string[]
 ---@field free? boolean For a map of any keys.
 
@@ -47,7 +49,12 @@ end
 function options.integer(default, least, most)
   local range = most and ("from %d to %d"):format(least, most) or ("of %d or more"):format(least)
   return options.value(default, "an integer " .. range, function(value)
-    return type(value) == "number" and value % 1 == 0 and value >= least and value <= (most or 2 ^ 53) and value or nil
+    return type(value) == "number"
+        and value % 1 == 0
+        and value >= least
+        and value <= (most or LARGEST_INTEGER)
+        and value
+      or nil
   end)
 end
 

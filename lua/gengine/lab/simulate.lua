@@ -69,7 +69,7 @@ end
 local function obtain_trace(data, cfg, settings, lookahead)
   local given = settings.trace
   if not given then
-    local extra = lookahead ~= "all" and lookahead or 0
+    local extra = tonumber(lookahead) or 0
     return trace.record(data, cfg, { epochs = settings.epochs, lookahead = extra, seeds = settings.seeds })
   elseif getmetatable(given) ~= trace.Trace then
     errors.fail("the option trace must be a trace, got %s", errors.show(given))

@@ -126,13 +126,14 @@ return function(data, cfg)
   cfg = config.resolve(cfg)
   local column = cfg.cache.column
   local inputs = make.width(feature.rows(errors.pick(data.node, column, "node column")))
-  if inputs == 0 or (data.classes or 0) == 0 then
+  local classes = data.classes or 0
+  if inputs == 0 or classes == 0 then
     errors.fail("the model needs features in the node column %s, and classes, counted from 0, in y", column)
   end
   local model =
     { layers = {}, weights = {}, gradients = {}, column = column, dropout = cfg.model.dropout, seed = cfg.seed }
   for number = 1, #cfg.sampler.fanouts do
-    local outputs = number < #cfg.sampler.fanouts and cfg.model.hidden or data.classes
+    local outputs = number < #cfg.sampler.fanouts and cfg.model.hidden or classes
     local layer = new_layer(inputs, outputs, new_random(cfg.seed, "weights", number))
     for name, weight in pairs(layer.weights) do
       model.weights[number .. "." .. name], model.gradients[number .. "." .. name] = weight, layer.gradients[name]

@@ -1,7 +1,7 @@
 -- Runs in a policy's own Lua state, where the engine calls it with "start", "plan" or "stats".
 local core = require("gengine.core")
 local errors = require("gengine.errors")
-local ge = require("gengine.init")
+local ge = require("gengine")
 local lease = require("gengine.array.lease")
 local loader = require("gengine.loader")
 local new_node_loops = require("gengine.policy.loops")

@@ -35,7 +35,7 @@ local function of_function(policy)
     { name = ("%s:%d"):format(info.short_src, info.linedefined), code = string.dump(policy), is_function = true }
   for i = 1, info.nups do
     local name, value = debug.getupvalue(policy, i)
-    if value ~= package.loaded["gengine.init"] then
+    if value ~= package.loaded.gengine then
       local advice = "a policy runs in a Lua state of its own, so pass the value through cache.options"
       errors.fail("%s: the policy uses the local %s from outside it: %s", found.name, errors.show(name), advice)
     end
@@ -78,7 +78,7 @@ function source.run(found)
   end
   local chunk = source.compile(found)
   if found.ge_upvalue then
-    debug.setupvalue(chunk, found.ge_upvalue, package.loaded["gengine.init"])
+    debug.setupvalue(chunk, found.ge_upvalue, package.loaded.gengine)
   end
   return found.is_function and chunk or chunk()
 end
