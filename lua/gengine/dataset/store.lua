@@ -69,7 +69,7 @@ end
 ---@return table parts For ge.dataset.
 function store.read(folder)
   local manifest = read_manifest(folder .. "/dataset.yaml")
-  ---@type table
+  ---@type table<string, any>
   local parts = { graph = read_graph(folder, manifest), classes = manifest.classes, origin = manifest.origin }
   for _, group in ipairs(GROUPS) do
     parts[group] = {}
@@ -90,7 +90,7 @@ end
 ---@param folder string
 local function write_contents(data, folder)
   local graph = data.graph
-  ---@type table
+  ---@type table<string, any>
   local manifest = { format = FORMAT, node_count = graph.node_count, edge_count = graph.edge_count }
   manifest.classes, manifest.origin, manifest.edge_ids = data.classes, data.origin, graph.edge_ids ~= nil
   core.make_folder(folder .. "/graph")
