@@ -31,7 +31,7 @@ lint: $(LINT_TOOLS)/ruff ## Check warnings, formatting and types
 	@$(MAKE) --no-print-directory all BUILD=build/lint WERROR=1
 	@echo clang-format, clang-tidy
 	@clang-format --dry-run --Werror $(C_FILES)
-	@printf '%s\n' $(TIDIED) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) $(INCLUDES) \
+	@printf '%s\n' $(TIDIED) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) -Iengine $(INCLUDES) \
 	  $(if $(filter %avx2.c,$(KERNELS)),$(AVX2)) 2>build/lint/tidy.log
 	luacheck --quiet $(LUA_FOLDERS)
 	$(LINT_TOOLS)/stylua --check $(LUA_FOLDERS)

@@ -194,14 +194,15 @@ static ge_status read_piece(void *context, int64_t start, int64_t stop) {
 
 ge_status ge_disk_read(ge_disk *disk, ge_workers *workers, const ge_keyed *wanted, int64_t count,
                        ge_row_sink sink, void *context, int64_t *bytes_read) {
-  if (disk->row_bytes == 0)
+  if (disk->row_bytes == 0 || count == 0)
     return GE_OK;
   reading job = {.disk = disk, .wanted = wanted, .sink = sink, .context = context};
   int64_t pieces = GE_MIN(ge_workers_count(workers), MOST_QUEUES), least = 4 * (int64_t)QUEUE_DEPTH;
   if (!disk->method.io_uring) {
     workers = disk->readers;
-    pieces = 4 * (int64_t)PREAD_THREADS;
-    least = 8;
+    int64_t span = row_offset(&job, count - 1) - row_offset(&job, 0);
+    pieces = GE_MIN(4 * (int64_t)PREAD_THREADS, span / READ_BYTES + 1);
+    least = 4;
   }
   ge_status status = ge_workers_for(workers, count, GE_MAX(count / pieces + 1, least), read_piece, &job);
   *bytes_read += job.bytes_read;

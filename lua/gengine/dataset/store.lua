@@ -72,7 +72,7 @@ function store.read(folder)
   ---@type table<string, any>
   local parts = { graph = read_graph(folder, manifest), classes = manifest.classes, origin = manifest.origin }
   for _, group in ipairs(GROUPS) do
-    parts[group] = {}
+    local arrays = {}
     for name, described in pairs(manifest[group]) do
       errors.within(folder .. "/dataset.yaml", store.check_name, name, group)
       local path = ("%s/%s/%s.npy"):format(folder, group, name)
@@ -80,8 +80,9 @@ function store.read(folder)
       if yaml.inline({ dtype = array.dtype, shape = array.shape }) ~= yaml.inline(described) then
         errors.fail("%s holds %s, and dataset.yaml expects %s", path, make.label(array), yaml.inline(described))
       end
-      parts[group][name] = array
+      arrays[name] = array
     end
+    parts[group] = arrays
   end
   return parts
 end

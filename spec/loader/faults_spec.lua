@@ -1,0 +1,111 @@
+local core = require("gengine.core")
+local ffi = require("ffi")
+local ge = require("gengine")
+local support = require("spec.support.helpers")
+local fails = support.fails
+
+ffi.cdef("int ge_interrupt(void);")
+
+math.randomseed(40)
+local data = support.random_dataset(60, 400)
+
+local function count(iterator)
+  local batches = 0
+  for _ in iterator do
+    batches = batches + 1
+  end
+  return batches
+end
+
+-- Saves the data set with one element of a graph file changed.
+local function damaged(name, at, value)
+  local folder = support.path("data")
+  data:save(folder)
+  local array = ge.load(("%s/graph/%s.npy"):format(folder, name)):clone()
+  array[at] = value
+  array:save(("%s/graph/%s.npy"):format(folder, name))
+  return ge.dataset(folder)
+end
+
+describe("a loader in trouble", function()
+  it("reports a damaged graph, and never crashes", function()
+    local options = { sampler = { fanouts = { -1 }, edge_ids = true }, loader = { shuffle = false, batch_size = 1 } }
+    for _, case in ipairs({
+      { "indices", 0, 60 },
+      { "indices", 0, -1 },
+      { "indptr", 1, 2 ^ 40 },
+      { "indptr", 1, -5 },
+      { "edge_ids", 0, 400 },
+    }) do
+      support.on_each_cpu_path(function()
+        local broken = damaged(unpack(case))
+        local loader = ge.loader(broken, options, { seeds = { 30, 0 } })
+        for _ = 1, 2 do
+          local step = loader:epoch(1)
+          assert.equal(30, step().seeds[0])
+          fails(step, "damaged", case[1])
+        end
+        fails(function()
+          broken.graph:find_edges({ 0 })
+        end, "damaged")
+      end)
+    end
+  end)
+
+  it("stops at an interrupt, and then starts clean", function()
+    local loader = ge.loader(data, { loader = { batch_size = 2 }, cache = { host = { size = "20%", policy = "lru" } } })
+    local step = loader:epoch(1)
+    step()
+    ffi.C.ge_interrupt()
+    fails(step, "interrupted")
+    assert.equal(#loader, count(loader:epoch(1)))
+  end)
+
+  it("survives the failure of any one allocation, and leaks nothing #slow", function()
+    local folder, copy = support.path("data"), support.path("copy")
+    data:save(folder)
+    local cfg = ge.config(
+      "storage=disk",
+      "cache.host={size: 20%, policy: belady, lookahead: 1}",
+      "loader.batch_size=10",
+      "sampler.fanouts=2",
+      "model.hidden=2",
+      "loader.threads=2"
+    )
+    local function scenario()
+      local opened = ge.dataset(folder)
+      local loader, model = ge.loader(opened, cfg), ge.nn.sage(opened, cfg)
+      for batch in loader:epoch(1) do
+        model:backward(batch)
+      end
+      loader:close()
+      support.graph("1>0 0>1"):create_formats()
+    end
+    scenario()
+    support.collect()
+    local blocks, failures = core.memory_in_use(), 0
+    for nth = 1, math.huge do
+      core.fail_allocation(nth)
+      local ok, problem = pcall(scenario)
+      local unreached = core.fail_allocation(0)
+      assert(ok or problem:find("out of memory"), problem)
+      failures = failures + (ok and 0 or 1)
+      if unreached then
+        break
+      end
+    end
+    support.collect()
+    assert.is_true(failures > 100)
+    assert.is_true(core.memory_in_use() <= blocks)
+
+    for nth = 1, math.huge do
+      core.fail_allocation(nth)
+      local ok = pcall(data.save, data, copy)
+      core.fail_allocation(0)
+      if ok then
+        break
+      end
+      assert.equal("", (support.succeeds("ls -A " .. copy:match("^(.*)/"))))
+    end
+  end)
+end)
