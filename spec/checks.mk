@@ -4,7 +4,7 @@
 SPECS ?= spec
 BUSTED = $(GENGINE) run spec/support/run.lua -- $(if $(SANITIZE),--exclude-tags=plain)
 
-.PHONY: test test-sanitized dev-deps lint format
+.PHONY: test test-sanitized dev-deps lint format docs
 
 # Compiled and interpreted Lua differ at the FFI, so the plain build runs both.
 test: all ## Run the specs
@@ -14,6 +14,9 @@ test: all ## Run the specs
 test-sanitized: ## Run the specs under ASan and UBSan, and those with threads under TSan
 	@$(MAKE) --no-print-directory test SANITIZE=address,undefined
 	@$(MAKE) --no-print-directory test SANITIZE=thread SPECS='spec/loader spec/feature spec/policy'
+
+docs: all ## Write the generated parts of the docs
+	@$(GENGINE) run spec/support/reference.lua write
 
 LINT_TOOLS := $(CACHE)/lint/bin
 DEV_PACKAGES += clang-format clang-tidy lua-check python3-numpy gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
