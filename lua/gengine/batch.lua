@@ -75,6 +75,17 @@ local function columns(self, prefix, scope, ids)
         return state_of(self).source.read(scope, name, ids())
       end)
     end,
+    __newindex = function(_, name, rows)
+      local listed = ids()
+      if not class.is(rows, "array") or (listed and #rows ~= #listed) then
+        errors.fail(
+          "a batch's column %s must be an array with a row for each %s",
+          errors.show(name),
+          prefix:match("(%a+)%.$")
+        )
+      end
+      state_of(self).parts[prefix .. tostring(name)] = rows
+    end,
   })
 end
 

@@ -22,7 +22,9 @@ Heap.__index = Heap
 ---@param slot integer
 ---@param key number
 function Heap:set(slot, key)
-  if type(slot) ~= "number" or not (slot >= 0 and slot < self.capacity and math.floor(slot) == slot) then
+  if type(self) ~= "table" then
+    errors.fail("call heap:set with a colon")
+  elseif type(slot) ~= "number" or not (slot >= 0 and slot < self.capacity and math.floor(slot) == slot) then
     errors.fail("slot %s is out of range for a heap of %d", errors.show(slot), self.capacity)
   elseif type(key) ~= "number" or key ~= key then
     errors.fail("a heap's key must be a number, got %s", errors.show(key))

@@ -27,6 +27,7 @@ local loader = {}
 ---@field source ge.ColumnSource
 ---@field tallies { epoch: ge.Tally, total: ge.Tally }
 ---@field iterator? function That of the latest epoch.
+---@field in_epoch? boolean Whether it has batches left.
 ---@field closed? boolean
 
 ---@param self any
@@ -51,24 +52,37 @@ local function count_batch(state, taken)
   count(state.tallies, amounts)
 end
 
----Becomes the driver of each cache that has none, and starts its policy if it is new to this loader or has failed.
+---Becomes the driver of a cache that has none, and starts its policy if it is new to this loader or has failed.
+---@param self ge.Loader
+---@param name string
+---@param runner ge.PolicyRunner
+local function drive_cache(self, name, runner)
+  local state = state_of(self)
+  local each, is_new = state.features[name], state.driven[name] == nil
+  if not state.driven[name] and core.feature_is_claimed(each) then
+    if runner.dynamic then
+      errors.notice("another loader drives the cache of column %s until it is closed, so this one only looks up", name)
+    end
+    return
+  elseif not is_new and not state.in_epoch and runner:is_healthy() then
+    return
+  end
+  -- This stops an epoch that was left early, which may itself fail the policy.
+  state.driven[name] = core.loader_claim(self, name)
+  if not runner:is_healthy() or (is_new and runner:depends_on(state.context)) then
+    runner:start(each, state.context)
+  end
+  if runner.dynamic and not state.driven[name] then
+    errors.notice("column %s is not in loader.prefetch.node, so the loader does not drive its policy", name)
+  end
+end
+
 ---@param self ge.Loader
 local function drive_caches(self)
-  local state = state_of(self)
-  for name, each in pairs(state.features) do
+  for name, each in pairs(state_of(self).features) do
     local runner = feature.runner(each)
-    local is_free = runner and not core.feature_is_claimed(each)
-    if
-      runner and (state.driven[name] == nil and is_free or (state.driven[name] or is_free) and not runner:is_healthy())
-    then
-      local is_new = state.driven[name] == nil
-      state.driven[name] = core.loader_claim(self, name)
-      if not runner:is_healthy() or (is_new and runner.depends_on_batches) then
-        runner:start(each, state.context)
-      end
-      if runner.dynamic and not state.driven[name] then
-        errors.notice("column %s is not in loader.prefetch.node, so the loader does not drive its policy", name)
-      end
+    if runner then
+      drive_cache(self, name, runner)
     end
   end
 end
@@ -91,7 +105,7 @@ function Loader:epoch(epoch)
   options.check(EPOCH, epoch, "the epoch")
   drive_caches(self)
   core.loader_start(self, epoch)
-  state.tallies.epoch = stats.tally()
+  state.tallies.epoch, state.in_epoch = stats.tally(), true
   local current
   local function iterator()
     if state.iterator ~= iterator then
@@ -101,6 +115,7 @@ function Loader:epoch(epoch)
       current = nil
     end
     local taken = core.loader_next(self)
+    state.in_epoch = taken ~= nil
     if taken then
       count_batch(state, taken)
       current = batch.wrap(taken, state.source, true)
@@ -129,14 +144,14 @@ function Loader:stats(span)
   return feature.report(state.columns.cached, state.tallies[options.check(SPAN, span or "epoch", "the span")])
 end
 
----Ends the loader's threads. Its stats, its features and the batches that are still held stay usable.
+---Ends the loader's threads. Its stats and the batches that are still held stay usable.
 function Loader:close()
   local state = state_of(self)
   core.close(self)
   for name in pairs(state.driven) do
     local each = state.features[name]
     local runner = feature.runner(each)
-    if runner and runner.host and each ~= state.data.node[name] then
+    if runner and runner.host and state.columns.own[each] and not core.feature_is_claimed(each) then
       local ok, numbers = pcall(runner.stats, runner)
       runner:stop(each)
       runner.final_stats = ok and numbers or nil
@@ -214,6 +229,9 @@ local function open(data, cfg, seeds, presample)
   local sampled = sampler.open(data.graph, sampling, loading.depth + state.threads + cfg.cache.host.lookahead + 2)
   local made = class.attach(core.loader(sampled, seeds, state.columns.prefetched, loading), state)
   core.close(sampled)
+  if #made == 0 and #seeds > 0 then
+    errors.notice("the loader has no batch: drop_last is set, and %d seeds do not fill one", #seeds)
+  end
   local ok, problem = pcall(drive_caches, made)
   if not ok then
     made:close()
@@ -258,7 +276,11 @@ local EXTRA = options.map({ { "seeds", options.any() } })
 function loader.new(data, cfg, extra)
   dataset.check(data, "a loader's first argument")
   cfg = config.resolve(cfg)
-  return open(data, cfg, loader.seeds(data, cfg, options.read(EXTRA, extra).seeds))
+  local seeds = options.read(EXTRA, extra).seeds
+  if extra and seeds == nil then
+    errors.fail("the option seeds is nil: is a split's name misspelt?")
+  end
+  return open(data, cfg, loader.seeds(data, cfg, seeds))
 end
 
 ---A loader without columns, whose draws no real epoch uses.

@@ -1,4 +1,6 @@
 -- Sizes, counts and tables as people write and read them.
+local errors = require("gengine.errors")
+
 local units = {}
 
 local POWERS = { [""] = 0, k = 1, m = 2, g = 3, t = 4 }
@@ -35,6 +37,9 @@ end
 function units.rows_in(size, rows, row_bytes)
   local amount, is_percentage = units.parse_size(size)
   local fitting = is_percentage and amount * rows / 100 + 1e-6 or amount / math.max(row_bytes, 1)
+  if amount > 0 and fitting < 1 and rows > 0 then
+    errors.notice("a cache of %s%s holds no row of %d bytes", size, tonumber(size) and " bytes" or "", row_bytes)
+  end
   return math.min(math.floor(fitting), rows)
 end
 

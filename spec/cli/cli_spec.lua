@@ -54,6 +54,12 @@ describe("gengine", function()
     assert.equal("0\t8\tfound\n", (support.succeeds(("gengine run -c %s %s -c %s"):format(first, path, second))))
   end)
 
+  it("says so when a setting or a file goes to the script, or a cache holds nothing", function()
+    local _, notices =
+      support.succeeds("gengine run examples/train.lua a.yaml --seed=3 train.epochs=0 cache.host.size=10")
+    support.contains(notices, "a.yaml goes to", "--seed=3 goes to", "10 bytes holds no row")
+  end)
+
   it("reports bad input in one line", function()
     refuses("gengine run absent.lua", "absent.lua")
     refuses("gengine run examples/train.lua loader.bach_size=1", '"loader.batch_size"')
@@ -81,8 +87,8 @@ describe("gengine", function()
 
   it("stops at Ctrl-C, and at a second one in a loop that never calls the engine", function()
     local interrupt = "local ffi = require 'ffi'; ffi.cdef 'int raise(int);'\n"
-    local epochs =
-      "local loader = ge.loader(ge.dataset('demo'))\nfor e = 1, 1e9 do for _ in loader:epoch(e) do ffi.C.raise(2) end end"
+    local epochs = "local loader = ge.loader(ge.dataset('demo'))\n"
+      .. "for e = 1, 1e9 do for _ in loader:epoch(e) do ffi.C.raise(2) end end"
     local _, code, errors = support.shell("gengine run " .. script(interrupt .. epochs))
     assert.same({ 130, "gengine: interrupted\n" }, { code, errors })
     assert.equal(
@@ -143,7 +149,8 @@ describe("gengine", function()
     local command = ("cd %s && bin/gengine run share/gengine/examples/train.lua train.epochs=1"):format(prefix)
     support.contains(support.succeeds(command), "test accuracy", "hit rate")
     local stock = script(
-      "local l = ge.loader(ge.dataset('demo'), {cache = {host = {size = '9%', policy = 'lru'}}})\nprint(l:epoch(1)().node.x.dtype)"
+      "local l = ge.loader(ge.dataset('demo'), {cache = {host = {size = '9%', policy = 'lru'}}})\n"
+        .. "print(l:epoch(1)().node.x.dtype)"
     )
     assert.equal("f32\n", (support.succeeds(("LUA_CPATH='%s/lib/lua/5.1/?.so' luajit %s"):format(prefix, stock))))
     local flags = ("$(PKG_CONFIG_PATH=%s/lib/pkgconfig pkg-config --cflags --libs gengine)"):format(prefix)

@@ -33,8 +33,8 @@ describe("a config", function()
   end)
 
   it("reads the same from every ordinary way of writing a file", function()
-    local text =
-      "# é\nseed: 7\nparams:\n  shared: &tier {size: 1_024, policy: lru}\ncache:\n  host:\n    <<: *tier\n    policy: clock\ntrain: {lr: 5e-4}\n"
+    local text = "# é\nseed: 7\nparams:\n  shared: &tier {size: 1_024, policy: lru}\n"
+      .. "cache:\n  host:\n    <<: *tier\n    policy: clock\ntrain: {lr: 5e-4}\n"
     local utf16 = "\255\254" .. text:gsub("é", "\233"):gsub(".", "%0\0")
     for _, variant in ipairs({
       text,
@@ -59,7 +59,7 @@ describe("a config", function()
 
   it("names the file, the line, the key and the nearest valid one", function()
     for text, message in pairs({
-      ["seed: 1\nloader:\n  bach_size: 3"] = 'run.yaml:3: unknown option "loader.bach_size": did you mean "loader.batch_size"?',
+      ["\nloader:\n  bach_size: 3"] = 'run.yaml:3: unknown option "loader.bach_size": did you mean "loader.batch',
       ["\r\nfanouts: [1]"] = 'run.yaml:2: unknown option "fanouts": did you mean "sampler.fanouts"?',
       ["loader:\n  batch_size: 0"] = "run.yaml:2: loader.batch_size must be an integer from 1 to 2147483647, got 0",
       ["train: {lr: '0.1'}"] = 'run.yaml:1: train.lr must be a number of 0 or more, got "0.1"',
@@ -69,6 +69,8 @@ describe("a config", function()
       ["seed: 1\nseed: 2"] = 'run.yaml:2: the key "seed" is given twice',
       ["seed: 1\n\tloader: 2"] = "run.yaml:2: invalid YAML",
       ["seed: 1\n# \255"] = "run.yaml:2: invalid YAML",
+      ["seed: !python/object 3"] = "unknown tag",
+      ["seed: 2024_01_05"] = 'got "2024_01_05"',
       ["seed: *absent"] = 'unknown anchor "absent"',
       ["seed: 1\n---\nseed: 2"] = "one YAML document",
       ["- seed"] = "key: value",

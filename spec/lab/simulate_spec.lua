@@ -73,6 +73,12 @@ describe("simulate", function()
     local again =
       ge.simulate(data, cfg, { policies = { "belady" }, sizes = { "15%" }, lookahead = 4, trace = ge.load_trace(path) })
     assert.equal(rows.belady.steady.misses, again.rows[1].steady.misses)
+    again = ge.simulate(
+      data,
+      { sampler = { fanouts = { 9 } } },
+      { policies = "vip", sizes = "15%", trace = ge.load_trace(path) }
+    )
+    assert.equal(rows.vip.steady.misses, again.rows[1].steady.misses)
     local whole = support.read(path)
     fails(function()
       ge.load_trace(support.file("t", whole:sub(1, -5) .. "\255\255\0\0"))

@@ -213,6 +213,9 @@ describe("a loader", function()
     fails(function()
       ge.loader(data.graph)
     end, "data set", "a graph")
+    fails(function()
+      ge.loader(data, base, { seeds = data.split.trian })
+    end, "seeds is nil")
     local loader = ge.loader(data, base)
     fails(function()
       loader:epoch(0)
@@ -288,6 +291,15 @@ describe("a batch from a loop", function()
     for index, batch in ipairs(held) do
       assert.is_true(support.fingerprint(batch, "x", "y") == support.fingerprint(reference:batch(1, index), "x", "y"))
     end
+  end)
+
+  it("takes a column in place of its own", function()
+    local batch = ge.loader(data, base):epoch(1)()
+    batch.seed.y = batch.seed.y * 0
+    assert.equal(0, batch.seed.y:sum())
+    fails(function()
+      batch.node.x = batch.seed.y
+    end, "a row for each node")
   end)
 
   it("can lend an array to an object that outlives it", function()

@@ -200,6 +200,28 @@ describe("a policy", function()
     assert.is_true(second:stats().seconds.plan > 0)
   end)
 
+  it("keeps running when the loader that made its feature closes while another drives it", function()
+    local first = loader({ size = "20%", policy = "belady", lookahead = 2 }, { prefetch = { node = {} } })
+    local shared = ge.dataset({ graph = data.graph, node = { x = first.features.x }, split = data.split })
+    local second = ge.loader(shared, { loader = { batch_size = 2 } })
+    for _ in second:epoch(1) do
+      first:close()
+    end
+    run_epoch(second, 2)
+    assert.is_true(second:stats().seconds.plan > 0)
+  end)
+
+  it("of a shared feature takes the seed of the loader that drives it, even after one that was dropped", function()
+    local x = ge.feature(data.node.x, { cache = { host = { size = "10%", policy = "random" } } })
+    local shared, orders = ge.dataset({ graph = data.graph, node = { x = x }, split = data.split }), {}
+    for seed = 1, 2 do
+      orders[seed] = coroutine.wrap(function()
+        return ge.loader(shared, { seed = seed }).features.x:order()
+      end)()
+    end
+    assert.is_false(orders[1]:equal(orders[2]))
+  end)
+
   it("cannot corrupt a batch, however hostile, at any capacity, depth and thread count", function()
     local function hostile(cache)
       local last = 0
@@ -247,8 +269,8 @@ describe("a policy", function()
 
   it("counts the same whatever the depth and the thread count", function()
     local expected
-    for _, loading in ipairs({ { threads = 1, prefetch = { depth = 0 } }, { threads = 4, prefetch = { depth = 5 } } }) do
-      loading.batch_size = 3
+    for threads, depth in pairs({ [1] = 0, [4] = 5 }) do
+      local loading = { batch_size = 3, threads = threads, prefetch = { depth = depth } }
       local source = loader({ size = "20%", policy = "belady", lookahead = 4 }, loading)
       local counts = { run_epoch(source, 1), run_epoch(source, 2), run_epoch(source, 2), run_epoch(source, 9) }
       assert.same(expected or counts, counts)
@@ -294,6 +316,11 @@ describe("a broken policy", function()
 
   it("is refused if it is missing, returns the wrong thing, or holds an upvalue", function()
     fails(function()
+      feature(function()
+        return setmetatable({}, { __index = {} })
+      end)
+    end, "plain table")
+    fails(function()
       feature("absent.lua")
     end, "absent.lua", "No such file")
     fails(function()
@@ -322,6 +349,28 @@ describe("a broken policy", function()
       run_epoch(source, 2)
     end, "mine.lua:3")
     assert.is_true(run_epoch(source, 3).hits > 0)
+  end)
+
+  it("that failed or was slow in a batch that nobody took does not spoil the next epoch", function()
+    support.collect()
+    local threads = #feature("lru") and support.thread_count()
+    for _, trouble in ipairs({ "error('late')", "os.execute('sleep 0.8')" }) do
+      local marker = support.path("reached")
+      local hook =
+        "batch_begin = function() if cache.batch == 2 and not io.open(%q) then io.open(%q, 'w'):close(); %s end end"
+      local source = loader({ size = "10%", policy = file(hook:format(marker, marker, trouble)) })
+      source:epoch(1)()
+      repeat
+        os.execute("sleep 0.01")
+      until require("gengine.core").path_kind(marker)
+      run_epoch(source, 2)
+      assert.equal(#source, source:stats().batches)
+      source:close()
+    end
+    -- The abandoned thread ends by itself, once its hook returns.
+    while support.thread_count() > threads do
+      os.execute("sleep 0.05")
+    end
   end)
 
   it("that never returns is named after its timeout, and the process exits #plain", function()

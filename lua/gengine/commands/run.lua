@@ -1,9 +1,24 @@
 local common = require("gengine.commands.common")
 local config = require("gengine.config")
 local core = require("gengine.core")
+local errors = require("gengine.errors")
 local files = require("gengine.files")
 
 local OUR_FLAGS = { ["-h"] = true, ["--help"] = true }
+
+---A word that was meant for gengine would otherwise go to the script unnoticed.
+---@param words string[]
+local function notice_strays(words)
+  for _, word in ipairs(words) do
+    local is_stray = word:match("%.ya?ml$")
+    for _, key in ipairs(config.reference()) do
+      is_stray = is_stray or word:match("^%-*([^=]*)") == key[1]
+    end
+    if is_stray then
+      errors.notice("%s goes to the script's arg: a file is read with -c FILE, and a setting is key.path=value", word)
+    end
+  end
+end
 
 ---@type ge.Command
 return {
@@ -40,6 +55,7 @@ return {
     end
     local beside = script:gsub("%.lua$", "") .. ".yaml"
     arguments.config[1] = arguments.config[1] or core.path_kind(beside) == "file" and beside or nil
+    notice_strays(arguments.rest)
     config.set_ambient(common.read_config(arguments))
     package.path = files.folder_of(script) .. "?.lua;" .. package.path
     _G.arg = { [-1] = arguments.program, [0] = script, unpack(arguments.rest) }

@@ -24,14 +24,14 @@ yaml.places = setmetatable({}, { __mode = "k" })
 local WORDS = { [""] = yaml.null, ["~"] = yaml.null, null = yaml.null, ["true"] = true, ["false"] = false }
 WORDS[".inf"], WORDS["+.inf"], WORDS["-.inf"], WORDS[".nan"] = math.huge, math.huge, -math.huge, 0 / 0
 
----An unquoted scalar, by YAML 1.2's core schema, where `y` and `no` are text and `5e-4` is a number.
+---An unquoted scalar, much as in YAML 1.2: `y` and `no` are text and `5e-4` is a number.
 ---@param text string
 ---@return any
 local function plain_value(text)
   if WORDS[text:lower()] ~= nil then
     return WORDS[text:lower()]
   end
-  local digits = text:gsub("(%d)_(%d)", "%1%2")
+  local digits = text:match("^[-+]?%d%d?%d?_") and text:gsub("_(%d%d%d)%f[%D]", "%1") or text
   local is_numeral = digits:match("^[-+]?[%d.]+$")
     or digits:match("^[-+]?[%d.]+[eE][-+]?%d+$")
     or digits:match("^0x%x+$")
@@ -104,7 +104,9 @@ function Reader:value()
   local event, size_before = self:peek(), self.size
   self.at, self.size = self.at + 1, self.size + 1
   local value
-  if event.kind == "alias" then
+  if event.tag and not event.tag:match("^tag:yaml%.org,2002:") then
+    errors.fail("%s: unknown tag %s", self.place(event), errors.show(event.tag))
+  elseif event.kind == "alias" then
     local anchored = self.anchors[event.text]
     if not anchored then
       errors.fail("%s: %s", self.place(event), errors.unknown("anchor", event.text, self.anchors))

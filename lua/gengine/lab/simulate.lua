@@ -2,7 +2,6 @@
 local config = require("gengine.config")
 local dataset = require("gengine.dataset")
 local errors = require("gengine.errors")
-local loader = require("gengine.loader")
 local make = require("gengine.array.make")
 local new_study = require("gengine.lab.study")
 local options = require("gengine.config.options")
@@ -111,7 +110,7 @@ return function(data, cfg, given)
     contestants[#contestants + 1] = reference
   end
 
-  local context = loader.context(data, cfg, loader.seeds(data, cfg, settings.seeds))
+  local context = trace.context(recorded, data.graph)
   local runs, done = {}, 0
   for _, size in ipairs(settings.sizes) do
     for _, contestant in ipairs(contestants) do

@@ -11,6 +11,7 @@ local loader = require("gengine.loader")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
 local progress = require("gengine.progress")
+local schema = require("gengine.config.schema")
 local units = require("gengine.units")
 
 local trace = {}
@@ -23,6 +24,7 @@ local FORMAT = 1
 ---@field epochs integer
 ---@field length integer Batches in an epoch.
 ---@field batches ge.Array[] Those of the epochs, then any that only a look-ahead sees.
+---@field package context ge.PolicyContext What a policy is told about these batches, but for the graph.
 local Trace = {}
 Trace.__index = Trace
 trace.Trace = Trace
@@ -34,6 +36,25 @@ local COUNTS = {
   length = options.integer(nil, 1),
 }
 
+local sampler_keys = schema.fields.sampler.fields
+local CONTEXT = options.map({
+  { "fanouts", sampler_keys.fanouts },
+  { "expand", sampler_keys.expand },
+  { "replace", sampler_keys.replace },
+  { "batch_size", schema.fields.loader.fields.batch_size },
+  { "seed", schema.fields.seed },
+})
+
+---What a policy is told when it replays a trace.
+---@param recorded ge.Trace
+---@param graph ge.Graph
+---@return ge.PolicyContext
+function trace.context(recorded, graph)
+  local context = options.copy(recorded.context)
+  context.graph = graph
+  return context
+end
+
 ---Writes the trace to a file that `ge.load_trace` reads.
 ---@param path string
 function Trace:save(path)
@@ -41,7 +62,13 @@ function Trace:save(path)
   for key in pairs(COUNTS) do
     header[key] = self[key]
   end
-  bundle.write(path, header, self.batches)
+  header.context = options.copy(self.context)
+  header.context.seeds = nil
+  local records = { self.context.seeds }
+  for number, nodes in ipairs(self.batches) do
+    records[number + 1] = nodes
+  end
+  bundle.write(path, header, records)
 end
 
 ffi.cdef([[
@@ -114,9 +141,11 @@ function trace.record(data, cfg, given)
   local settings, column = options.read(OPTIONS, given), data.node[cfg.cache.column]
   local sampling = { seed = cfg.seed, sampler = cfg.sampler, loader = options.copy(cfg.loader), device = "cpu" }
   sampling.loader.prefetch = nil
-  local source =
-    loader.new(dataset.open({ graph = data.graph, split = data.split }), sampling, { seeds = settings.seeds })
+  local seeds = loader.seeds(data, cfg, settings.seeds)
+  local source = loader.new(dataset.open({ graph = data.graph }), sampling, { seeds = seeds })
   local made = { node_count = data.graph.node_count, epochs = settings.epochs, length = #source, batches = {} }
+  made.context = loader.context(data, cfg, seeds)
+  made.context.graph = nil
   made.row_bytes = column and make.row_bytes(feature.rows(column)) or 0
   if #source == 0 then
     errors.fail("there is nothing to trace: the seeds do not fill one batch")
@@ -145,6 +174,8 @@ function trace.load(path)
     for key, option in pairs(COUNTS) do
       loaded[key] = options.check(option, header[key], key)
     end
+    loaded.context = options.copy(options.read(CONTEXT, header.context))
+    loaded.context.seeds = make.ids(table.remove(batches, 1), loaded.node_count, "seed")
     if #batches < loaded.epochs * loaded.length then
       errors.fail("it has too few batches")
     end

@@ -1,5 +1,6 @@
 -- A loader's columns: the feature of each, and which of them are prefetched.
 local class = require("gengine.class")
+local core = require("gengine.core")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local schema = require("gengine.config.schema")
@@ -10,6 +11,7 @@ local columns = {}
 ---@class ge.LoaderColumns
 ---@field node table<string, ge.Feature>
 ---@field edge table<string, ge.Feature>
+---@field own table<ge.Feature, boolean> The features that were made for this loader.
 ---@field cached? ge.Feature The feature of `cache.column`.
 ---@field prefetched { name: string, scope: string, feature: ge.Feature, reported: boolean }[]
 
@@ -21,11 +23,11 @@ local function prefetched_names(listed, scope, available)
   if listed == "all" then
     return errors.sorted_keys(available)
   end
-  local names, is_default = {}, listed == schema.default.loader.prefetch[scope]
+  local names = {}
   for _, name in
     ipairs(listed --[[@as string[] ]])
   do
-    if available[name] or not is_default then
+    if available[name] or name ~= schema.default.loader.prefetch[scope][1] then
       errors.within("loader.prefetch." .. scope, errors.pick, available, name, "column")
       names[name] = true
     end
@@ -47,12 +49,20 @@ function columns.open(data, cfg, context)
     )
   end
 
-  local result = { node = {}, edge = {}, prefetched = {} }
+  local result = { node = {}, edge = {}, own = {}, prefetched = {} }
   for _, scope in ipairs({ "node", "edge" }) do
     for name, column in pairs(data[scope]) do
       local from = scope == "node" and name == cached_name and cfg or schema.default
       local settings = { storage = from.storage, cache = from.cache, device = cfg.device, widen = cfg.loader.widen }
-      result[scope][name] = class.is(column, "feature") and column or feature.open(column, settings, context)
+      local each = class.is(column, "feature") and column or feature.open(column, settings, context)
+      result[scope][name], result.own[each] = each, each ~= column
+      if cfg.loader.widen and each.dtype:match("f16$") then
+        errors.notice("loader.widen is unused for column %s: give its ge.feature the option widen", name)
+      end
+      -- A loader that was dropped without close() drives until it is collected.
+      if core.feature_is_claimed(each) then
+        collectgarbage()
+      end
     end
   end
   result.cached = result.node[cached_name]

@@ -3,7 +3,7 @@
 ---@param cache ge.Cache
 return function(cache)
   local next_use, heap = cache.next_use, ge.heap(cache.capacity)
-  local scores = cache.options.scores or assert(cache.graph, "belady needs a graph"):out_degrees()
+  local scores = ge.array("f64", cache.options.scores or assert(cache.graph, "belady needs a graph"):out_degrees())
   local tie_break = ((scores - scores:min()) / (scores:max() - scores:min() + 1)):view()
 
   ---The least worth is evicted first.

@@ -3,8 +3,9 @@
 -- Option: small, the small queue's share of the cache, by default 0.1.
 ---@param cache ge.Cache
 return function(cache)
-  local capacity = cache.capacity
-  local small_target = math.max(math.floor(capacity * (cache.options.small or 0.1)), 1)
+  local capacity, share = cache.capacity, cache.options.small or 0.1
+  assert(type(share) == "number" and share > 0 and share <= 1, "the option small must be a share, such as 0.1")
+  local small_target = math.max(math.floor(capacity * share), 1)
   local hits = ge.zeros("u8", { capacity }):view()
   -- A node is remembered until as many others have been dropped as the main queue holds.
   local remembered_until, dropped, returning = ge.zeros("f64", { cache.node_count }):view(), 0, false

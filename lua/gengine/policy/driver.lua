@@ -48,10 +48,19 @@ local depends_on_batches, may_refill, refilled = false, false, false
 
 local function nothing() end
 
+---@param self any
+---@param method string
+local function check_self(self, method)
+  if type(self) ~= "table" or not self.capacity then
+    errors.fail("call cache:%s with a colon", method)
+  end
+end
+
 ---How often each node appears in the batches of some epochs that never really happen.
 ---@param epochs? integer
 ---@return ge.Array
 function Cache:presample(epochs)
+  check_self(self, "presample")
   epochs = options.check(options.integer(1, 1), epochs or 1, "the number of epochs to presample")
   if not (self.graph and self.seeds and self.fanouts and self.batch_size) then
     errors.fail("presample cannot sample")
@@ -73,7 +82,8 @@ end
 
 ---Holds the highest-scoring nodes from now on.
 ---@param scores ge.Array|ge.View|number[]
-function Cache:refill(scores) -- luacheck: no unused args
+function Cache:refill(scores)
+  check_self(self, "refill")
   if not may_refill then
     errors.fail("cache:refill works only in epoch_begin, epoch_end, batch_begin and batch_end")
   end
@@ -130,6 +140,9 @@ end
 local function adopt_hooks(given)
   if type(given) ~= "table" then
     errors.fail("the policy must return a table of hooks, got %s", errors.show(given))
+  end
+  if getmetatable(given) then
+    errors.fail("the policy must return a plain table of hooks: they are not methods, and are not inherited")
   end
   local dynamic = not given.rank
   for _, name in ipairs(errors.sorted_keys(given)) do

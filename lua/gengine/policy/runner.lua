@@ -22,6 +22,7 @@ local transfer = require("gengine.policy.transfer")
 ---@field started boolean
 ---@field dynamic? boolean
 ---@field depends_on_batches? boolean Whether other seeds or fan-outs could change what it does.
+---@field context? ge.PolicyContext The one that it was started with.
 ---@field order? ge.Array
 ---@field final_stats? table<string, number>
 local Runner = {}
@@ -63,7 +64,7 @@ function Runner:start(feature, context, may_defer)
     if result.holders then
       core.feature_start(feature, result.holders, result.dynamic and host or nil)
       self.started, self.order, self.final_stats = true, result.order, nil
-      self.dynamic, self.depends_on_batches = result.dynamic, result.depends_on_batches
+      self.context, self.dynamic, self.depends_on_batches = context, result.dynamic, result.depends_on_batches
       self.host = (result.dynamic or result.has_stats) and host or nil
     end
   end)
@@ -73,6 +74,13 @@ function Runner:start(feature, context, may_defer)
   if not ok then
     error(problem, 0)
   end
+end
+
+---Whether the policy might act otherwise if it were started with this context.
+---@param context ge.PolicyContext
+---@return boolean
+function Runner:depends_on(context)
+  return self.depends_on_batches or self.context.seed ~= context.seed or self.context.graph ~= context.graph
 end
 
 ---@return boolean
