@@ -17,15 +17,16 @@ for epoch = 1, cfg.train.epochs do
   end
   local seconds = ge.now() - start
 
-  local accuracy = model:accuracy(loader, data.split.valid)
+  local accuracy = ge.span("evaluate", model.accuracy, model, loader, data.split.valid)
   if accuracy > best.accuracy then
     best = { accuracy = accuracy, epoch = epoch, state = model:state() }
   end
-  print(
-    ("epoch %2d  loss %.4f  valid %.1f%%  %.2f s  (%s)"):format(epoch, loss, 100 * accuracy, seconds, loader:stats())
-  )
+  local line = "epoch %2d  loss %.4f  valid %.1f%%  %.2f s  (%s)"
+  print(line:format(epoch, loss, 100 * accuracy, seconds, loader:stats():line()))
+  ge.metrics({ loss = loss, valid = accuracy })
 end
 
 model:load_state(best.state)
+print(loader:stats("total"))
 print(("best validation at epoch %d"):format(best.epoch))
 print(("test accuracy %.1f%%"):format(100 * model:accuracy(loader, data.split.test)))

@@ -5,11 +5,13 @@
 
 #include "engine/base/memory.h"
 #include "engine/base/system.h"
+#include "engine/base/timeline.h"
 
 typedef struct loop {
   ge_loop_body body;
   void *context;
   int64_t count, grain;
+  ge_activity activity; /* the caller's */
   _Atomic int64_t claimed;
   int helpers;    /* under the pool's lock */
   ge_fault fault; /* under the pool's lock */
@@ -59,7 +61,9 @@ static void *work(void *argument) {
     if (open) {
       open->helpers++;
       pthread_mutex_unlock(&workers->lock);
+      ge_span_begin(open->activity, true);
       ge_status status = run_pieces(open);
+      ge_span_end();
       pthread_mutex_lock(&workers->lock);
       ge_fault_keep(&open->fault, status);
       if (--open->helpers == 0)
@@ -146,6 +150,7 @@ ge_status ge_workers_for(ge_workers *workers, int64_t count, int64_t grain, ge_l
   if (ge_workers_count(workers) == 1 || count <= shared.grain)
     return run_pieces(&shared);
 
+  shared.activity = ge_current_activity();
   pthread_mutex_lock(&workers->lock);
   shared.next = workers->loops;
   workers->loops = &shared;

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "engine/base/timeline.h"
 #include "engine/bind/bind.h"
 #include "engine/device/cpu.h"
 
@@ -51,7 +52,43 @@ static int fail_allocation(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg ge_system_functions[] = {{"now", now},
+static int start_timeline(lua_State *L) {
+  return ge_done(L, ge_timeline_start(ge_check_integer(L, 1, 1, INT32_MAX, "limit")));
+}
+
+/* Gives span n, counted from 1: its stage, epoch, index, thread, whether it helps, its start and its end. */
+static int timeline_span(lua_State *L) {
+  int64_t count = 0, number = ge_check_integer(L, 1, 1, INT32_MAX, "span");
+  const ge_span *span = ge_timeline_spans(&count);
+  if (number > count)
+    return 0;
+  span += number - 1;
+  lua_pushstring(L, span->activity.stage);
+  lua_pushnumber(L, span->activity.epoch);
+  lua_pushnumber(L, span->activity.index);
+  lua_pushnumber(L, span->thread);
+  lua_pushboolean(L, span->helping);
+  lua_pushnumber(L, span->start);
+  lua_pushnumber(L, span->end);
+  return 7;
+}
+
+/* Gives the text of an embedded module, and its chunk's name, by number from 1. */
+static int module_source(lua_State *L) {
+  const ge_module *module = ge_modules;
+  for (lua_Integer number = luaL_checkinteger(L, 1); module->name && number > 1; number--)
+    module++;
+  if (!module->name)
+    return 0;
+  lua_pushlstring(L, (const char *)module->source, module->bytes);
+  lua_pushstring(L, module->chunk_name);
+  return 2;
+}
+
+const luaL_Reg ge_system_functions[] = {{"start_timeline", start_timeline},
+                                        {"timeline_span", timeline_span},
+                                        {"module_source", module_source},
+                                        {"now", now},
                                         {"process_id", process_id},
                                         {"cpu_count", cpu_count},
                                         {"memory_available", memory_available},

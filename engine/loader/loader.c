@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "engine/base/system.h"
+#include "engine/base/timeline.h"
 
 typedef struct job {
   ge_loader *loader;
@@ -58,9 +59,16 @@ static bool has_dynamic_policy(const ge_column *column) {
 
 static void schedule(ge_loader *loader);
 
+static ge_loader *begin(const job *work, const char *stage) {
+  ge_obey(&work->loader->stopping);
+  ge_span_begin((ge_activity){stage, epoch_of(work), index_of(work)}, false);
+  return work->loader;
+}
+
 /* Called with the lock held, which it gives up. */
 static void finish(job *work, ge_status status) {
   ge_loader *loader = work->loader;
+  ge_span_end();
   if (status != GE_OK && work->number < loader->failed_at) {
     loader->failed_at = work->number;
     loader->fault.status = GE_OK;
@@ -75,8 +83,7 @@ static void finish(job *work, ge_status status) {
 
 static void run_sample(void *context) {
   job *work = context;
-  ge_loader *loader = work->loader;
-  ge_obey(&loader->stopping);
+  ge_loader *loader = begin(work, "sample");
   ge_status status =
       ge_stage_sample(&loader->recipe, epoch_of(work), index_of(work), &work->batch, &work->nodes);
   pthread_mutex_lock(&loader->lock);
@@ -95,8 +102,7 @@ static ge_status plan_column(job *work, ge_feature *feature, ge_plan *plan) {
 
 static void run_plan(void *context) {
   job *work = context;
-  ge_loader *loader = work->loader;
-  ge_obey(&loader->stopping);
+  ge_loader *loader = begin(work, "plan");
   double start = ge_now();
   ge_status status = GE_OK;
   for (int i = 0; status == GE_OK && i < loader->recipe.column_count; i++) {
@@ -112,8 +118,7 @@ static void run_plan(void *context) {
 
 static void run_gather(void *context) {
   job *work = context;
-  ge_loader *loader = work->loader;
-  ge_obey(&loader->stopping);
+  ge_loader *loader = begin(work, "gather");
   ge_status status =
       ge_stage_gather(&loader->recipe, loader->workers, &work->nodes, work->plans, work->batch);
   pthread_mutex_lock(&loader->lock);

@@ -10,11 +10,15 @@ local options = require("gengine.config.options")
 local show = require("gengine.array.show")
 local view = require("gengine.array.view")
 
----A typed, row-major array, counted from 0. `a[i]` is an element of a vector, or a row of anything wider.
+---A typed, row-major array of u8, i8, i16, i32, i64, f16, bf16, f32, f64 or bool, counted from 0. `#a` is its
+---number of rows, and `a[i]` a row, or an element of a vector; loops use a view. `+ - * /` take a number or an array
+---of the same shape: dividing integers gives f64, and integers that overflow are an error. Loaded arrays and those
+---of a graph are read-only.
+---Example: print(a.shape[1], a[1][0], (a + 1) / 2)
 ---@class ge.Array
----@field shape integer[]
----@field dtype ge.Dtype
----@field device string
+---@field shape integer[] The length of each dimension.
+---@field dtype ge.Dtype The type of its elements.
+---@field device string Where it is, such as "cpu".
 ---@field [integer] any
 ---@operator len: integer
 ---@operator add(ge.Array|number): ge.Array
@@ -28,6 +32,7 @@ local VIEW_OPTIONS = options.map({ { "raw", options.boolean(false) } })
 local SORT_OPTIONS = options.map({ { "descending", options.boolean(false) } })
 
 ---A checked, flat FFI view that keeps the array alive. With `raw`, i64 elements are boxed and 16-bit floats are bits.
+---Example: local view = a:view(); view[0] = view[#view - 1]
 ---@param given? { raw: boolean }
 ---@return ge.View
 function Array:view(given)
@@ -35,6 +40,7 @@ function Array:view(given)
 end
 
 ---The elements as nested Lua lists.
+---Example: print(a:totable()[1][2])
 ---@return table
 function Array:totable()
   local shape, elements, at = core.shape(self), view.of(self), 0
@@ -53,6 +59,7 @@ function Array:totable()
 end
 
 ---Writes a .npy file.
+---Example: a:save("a.npy")
 ---@param path string
 function Array:save(path)
   files.write_with(path, function(writer)
@@ -61,6 +68,7 @@ function Array:save(path)
 end
 
 ---The array on a device; itself if it is there already.
+---Example: a:to("cpu")
 ---@param name string
 ---@return ge.Array
 function Array:to(name)
@@ -70,12 +78,14 @@ function Array:to(name)
 end
 
 ---A writable copy.
+---Example: data.graph.indices:clone()[0] = 1
 ---@return ge.Array
 function Array:clone()
   return (core.convert(self, (core.describe(self))))
 end
 
 ---A copy of another element type. Fractions are cut off, and a value that does not fit an integer type is an error.
+---Example: a:astype("f16")
 ---@param dtype ge.Dtype
 ---@return ge.Array
 function Array:astype(dtype)
@@ -83,6 +93,7 @@ function Array:astype(dtype)
 end
 
 ---Whether another array has the same shape and values. NaN equals NaN.
+---Example: assert(a:equal(a:clone()))
 ---@param other ge.Array
 ---@return boolean
 function Array:equal(other)
@@ -90,6 +101,7 @@ function Array:equal(other)
 end
 
 ---Rows `start` (default 0) up to but without `stop` (default the end), sharing memory.
+---Example: a:slice(1, 3)
 ---@param start? integer
 ---@param stop? integer
 ---@return ge.Array
@@ -98,6 +110,7 @@ function Array:slice(start, stop)
 end
 
 ---The same elements in another shape, sharing memory.
+---Example: a:reshape{ 6 }
 ---@param shape integer[]
 ---@return ge.Array
 function Array:reshape(shape)
@@ -105,6 +118,7 @@ function Array:reshape(shape)
 end
 
 ---A copy of the rows that `ids` name.
+---Example: a:take{ 2, 0 }
 ---@param ids ge.Ids
 ---@return ge.Array
 function Array:take(ids)
@@ -126,6 +140,7 @@ local function reduce(array, how, axis)
 end
 
 ---The sum of all elements, or an array of the sums along an axis, counted from 0.
+---Example: print(a:sum(), a:sum(0))
 ---@param axis? integer
 ---@return any
 function Array:sum(axis)
@@ -133,6 +148,7 @@ function Array:sum(axis)
 end
 
 ---The mean of all elements, or along an axis.
+---Example: a:mean(1)
 ---@param axis? integer
 ---@return any
 function Array:mean(axis)
@@ -140,6 +156,7 @@ function Array:mean(axis)
 end
 
 ---The least of all elements, or along an axis.
+---Example: a:min()
 ---@param axis? integer
 ---@return any
 function Array:min(axis)
@@ -147,6 +164,7 @@ function Array:min(axis)
 end
 
 ---The greatest of all elements, or along an axis.
+---Example: a:max(0)
 ---@param axis? integer
 ---@return any
 function Array:max(axis)
@@ -154,6 +172,7 @@ function Array:max(axis)
 end
 
 ---The flat position of the first greatest element, or its positions along an axis.
+---Example: a:argmax(1)
 ---@param axis? integer
 ---@return any
 function Array:argmax(axis)
@@ -161,6 +180,7 @@ function Array:argmax(axis)
 end
 
 ---The positions that sort a vector. Equal elements keep their order, and NaN comes last.
+---Example: g:in_degrees():argsort{ descending = true }
 ---@param given? { descending: boolean }
 ---@return ge.Array
 function Array:argsort(given)
@@ -168,6 +188,7 @@ function Array:argsort(given)
 end
 
 ---How often each of 0, 1, 2... occurs in a vector of integers. The result has at least `length` entries.
+---Example: data.node.y:bincount()
 ---@param length? integer
 ---@return ge.Array
 function Array:bincount(length)
@@ -176,6 +197,7 @@ function Array:bincount(length)
 end
 
 ---The flat positions of the elements that are not zero.
+---Example: data.node.y:eq(0):nonzero()
 ---@return ge.Array
 function Array:nonzero()
   return (core.nonzero(self))
@@ -231,6 +253,7 @@ local function combine(operator)
 end
 
 ---A bool array of where the elements equal a number, or those of another array.
+---Example: a:eq(2)
 ---@param other ge.Array|number
 ---@return ge.Array
 function Array:eq(other)
@@ -238,6 +261,7 @@ function Array:eq(other)
 end
 
 ---A bool array of where the elements are less.
+---Example: a:lt(2)
 ---@param other ge.Array|number
 ---@return ge.Array
 function Array:lt(other)
@@ -245,6 +269,7 @@ function Array:lt(other)
 end
 
 ---A bool array of where the elements are greater.
+---Example: a:gt(2):sum()
 ---@param other ge.Array|number
 ---@return ge.Array
 function Array:gt(other)

@@ -8,19 +8,21 @@ local units = require("gengine.units")
 local batch = {}
 
 ---The edges of one hop, in positions of `batch.nodes`.
+---Example: print(batch.blocks[1].indices)
 ---@class ge.Block
----@field indptr ge.Array
----@field indices ge.Array
----@field edge_ids ge.Array?
----@field src_count integer
----@field dst_count integer
----@field edge table<string, ge.Array>
+---@field indptr ge.Array Where each destination's edges start in `indices`.
+---@field indices ge.Array The source of each edge.
+---@field edge_ids ge.Array? The id of each edge, with sampler.edge_ids.
+---@field src_count integer Its sources are this many of the first nodes.
+---@field dst_count integer Its destinations are this many.
+---@field edge table<string, ge.Array> An edge column's rows for its edges.
 
 ---A sampled neighbourhood with its rows.
+---Example: print(batch, batch.node.x)
 ---@class ge.Batch
----@field epoch integer
----@field index integer
----@field seeds ge.Array
+---@field epoch integer Its epoch, from 1.
+---@field index integer Its place in the epoch, from 1.
+---@field seeds ge.Array The seeds as given, repeats included.
 ---@field nodes ge.Array The seeds, then the new nodes of each hop in ascending order.
 ---@field blocks ge.Block[] Outermost hop first.
 ---@field node table<string, ge.Array> A column's rows for `nodes`.
@@ -29,7 +31,9 @@ local Batch = {}
 
 ---Where a batch gets the columns that were not prefetched.
 ---@class ge.ColumnSource
----@field read fun(scope: "node"|"edge", name: string, ids: ge.Array): ge.Array
+---@field read fun(listed_under: string, name: string, ids: ge.Array): ge.Array
+---@field latest? string How to prefetch the latest column that was read.
+---@field names table<string, table<string, any>> The columns of each scope.
 ---@field with_edge_ids? fun(batch: ge.Batch): ge.Batch The same sample, with edge ids.
 
 ---@class ge.BatchState
@@ -45,6 +49,7 @@ local function state_of(self)
 end
 
 ---Makes the batch, and what is taken from it, outlive the loop's next step.
+---Example: for each in loader:epoch(1) do last = each:keep() end
 ---@return ge.Batch self
 function Batch:keep()
   state_of(self).lease = nil
@@ -65,24 +70,27 @@ end
 
 ---@param self ge.Batch
 ---@param prefix string
----@param scope "node"|"edge"
+---@param listed_under "node"|"seed"|"edge"
 ---@param ids fun(): ge.Array
 ---@return table<string, ge.Array>
-local function columns(self, prefix, scope, ids)
+local function columns(self, prefix, listed_under, ids)
+  local scope = listed_under == "edge" and "edge" or "node"
   return setmetatable({}, {
     __index = function(_, name)
       return part(self, prefix .. tostring(name), function()
-        return state_of(self).source.read(scope, name, ids())
+        return state_of(self).source.read(listed_under, name, ids())
       end)
+    end,
+    __members = function()
+      return state_of(self).source.names[scope]
+    end,
+    __tostring = function()
+      return "columns: " .. table.concat(errors.sorted_keys(state_of(self).source.names[scope]), ", ")
     end,
     __newindex = function(_, name, rows)
       local listed = ids()
       if not class.is(rows, "array") or (listed and #rows ~= #listed) then
-        errors.fail(
-          "a batch's column %s must be an array with a row for each %s",
-          errors.show(name),
-          prefix:match("(%a+)%.$")
-        )
+        errors.fail("a batch's column %s must be an array with a row for each %s", errors.show(name), listed_under)
       end
       state_of(self).parts[prefix .. tostring(name)] = rows
     end,
@@ -119,6 +127,10 @@ local function block(self, number)
         return edge_ids(self, number)
       end)
     end,
+    __members = function()
+      return BLOCK_FIELDS
+    end,
+    __class = "ge.Block",
     __tostring = function(this)
       local edges = units.count(#this.indices)
       return ("block of %s edges from %s nodes to %s"):format(edges, units.count(src_count), units.count(dst_count))
@@ -149,7 +161,7 @@ for field, ids in pairs({ node = "nodes", seed = "seeds" }) do
   end
   getters[field] = function(self)
     core.batch_coordinates(self)
-    return columns(self, field .. ".", "node", function()
+    return columns(self, field .. ".", field, function()
       return part(self, ids)
     end)
   end

@@ -23,13 +23,17 @@ function class.define(kind, definition)
     elseif element and type(key) == "number" then
       return (element(self, key))
     end
+    errors.fail("%s", errors.unknown(kind .. " field", key, metatable.__members()))
+  end
+  function metatable.__members()
     local known = {}
-    for _, names in ipairs({ methods, getters }) do
-      for name in pairs(names) do
-        known[name] = true
-      end
+    for name in pairs(getters) do
+      known[name] = true
     end
-    errors.fail("%s", errors.unknown(kind .. " field", key, known))
+    for name, method in pairs(methods) do
+      known[name] = method
+    end
+    return known
   end
   function metatable.__newindex(_, key)
     errors.fail("cannot set %s: a %s is read-only", errors.show(key), kind)
@@ -39,11 +43,50 @@ function class.define(kind, definition)
   end
 end
 
+---The methods of the public classes that are Lua tables, by the name that their annotation has.
+---@type table<string, table>
+class.published = {}
+
+---Lets the help find a class, from its name and from an instance.
+---@generic T
+---@param name string
+---@param methods T
+---@return T methods
+function class.publish(name, methods)
+  class.published[name] = rawset(methods, "__class", name)
+  return methods
+end
+
 ---@param value any
 ---@param kind string
 ---@return boolean
 function class.is(value, kind)
   return getmetatable(value) == core.metatables[kind]
+end
+
+---What can be read from a value: each name, with its function if it is one. A metatable lists what its `__index`
+---computes in `__members`.
+---@param value any
+---@return table<string, function|true>
+function class.members(value)
+  local members = {}
+  value = type(value) == "string" and string or value
+  for _ = 1, 10 do
+    local metatable = getmetatable(value)
+    metatable = type(metatable) == "table" and metatable or {}
+    for _, source in ipairs({
+      type(value) == "table" and value or {},
+      metatable.__members and metatable.__members() or {},
+    }) do
+      for name, member in pairs(source) do
+        if type(name) == "string" and name:sub(1, 2) ~= "__" then
+          members[name] = members[name] or type(member) == "function" and member or true
+        end
+      end
+    end
+    value = type(metatable.__index) == "table" and metatable.__index or nil
+  end
+  return members
 end
 
 ---@param object any

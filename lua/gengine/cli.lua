@@ -1,7 +1,7 @@
 -- The command line: parsing, and errors as one clear line.
 local argparse = require("gengine.argparse")
 local core = require("gengine.core")
-local errors = require("gengine.errors")
+local describe = require("gengine.blame")
 local progress = require("gengine.progress")
 
 local cli = {}
@@ -12,50 +12,8 @@ local cli = {}
 ---@field run fun(arguments: table): integer? Gives the exit code, by default 0.
 ---@field split? fun(words: string[]): string[], string[] The words to parse, and those to pass on as `rest`.
 
-local COMMANDS = { "run", "simulate", "import", "generate", "info", "bench" }
+local COMMANDS = { "run", "repl", "new", "simulate", "import", "generate", "info", "bench" }
 local EXIT_FAILURE, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
-
----The frames of the user's code, innermost first.
----@return debuginfo[] frames
----@return boolean raised_by_engine
-local function user_frames()
-  local engine_functions, frames, raised_by_engine = {}, {}, nil
-  for _, value in pairs(core) do
-    engine_functions[value] = true
-  end
-  for level = 3, 200 do
-    local info = debug.getinfo(level, "Slnf")
-    if info and (info.what ~= "C" or engine_functions[info.func]) and info.source:sub(1, 7) ~= "package" then
-      local is_engine = info.what == "C" or errors.is_internal(info)
-      raised_by_engine = raised_by_engine == nil and is_engine or raised_by_engine or false
-      frames[#frames + 1] = not is_engine and info or nil
-    end
-  end
-  return frames, raised_by_engine or false
-end
-
----An engine error gets the user's file and line. An error in the user's code, or below a call of theirs, gets a
----traceback.
----@param problem any
----@return string
-function cli.describe(problem)
-  local message = tostring(problem)
-  local frames, raised_by_engine = user_frames()
-  if message == "interrupted" or not frames[1] then
-    return message
-  elseif raised_by_engine then
-    message = ("%s:%d: %s"):format(frames[1].short_src, frames[1].currentline, message)
-  end
-  local lines = { message, (frames[2] or not raised_by_engine) and "stack traceback:" or nil }
-  for i = 1, lines[2] and math.min(#frames, 20) or 0 do
-    local info = frames[i]
-    local inside = info.what == "main" and "main chunk"
-      or info.name and ("function '%s'"):format(info.name)
-      or "a function"
-    lines[#lines + 1] = ("\t%s:%d: in %s"):format(info.short_src, info.currentline, inside)
-  end
-  return table.concat(lines, "\n")
-end
 
 ---@return any parser
 ---@return table<string, ge.Command>
@@ -79,7 +37,9 @@ end
 function cli.main(argv)
   local parser, commands = new_parser()
   local words, command = { unpack(argv) }, commands[argv[1]]
-  if not words[1] then
+  if not words[1] and core.terminal_width(0) and core.terminal_width(1) then
+    words[1] = "repl"
+  elseif not words[1] then
     io.stderr:write(parser:get_help(), "\n")
     return EXIT_USAGE
   end
@@ -94,10 +54,12 @@ function cli.main(argv)
     return EXIT_USAGE
   end
   arguments.program, arguments.rest = argv[0], rest
-  local ok, result = xpcall(commands[arguments.command].run, cli.describe, arguments)
-  if ok then
+  local ok, result = xpcall(commands[arguments.command].run, describe, arguments)
+  local finished, problem = pcall(require("gengine.observe").finish)
+  if ok and finished then
     return result or 0
   end
+  result = ok and problem or result
   progress.clear()
   io.stderr:write("gengine: ", result, "\n")
   return result == "interrupted" and EXIT_INTERRUPTED or EXIT_FAILURE

@@ -1,4 +1,5 @@
 -- Configs: defaults, then YAML files, then key=value settings.
+local class = require("gengine.class")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
 local options = require("gengine.config.options")
@@ -7,10 +8,11 @@ local yaml = require("gengine.config.yaml")
 
 local config = {}
 
----A read-only config. Its keys are those of the schema.
+---A read-only config. `help(cfg)` lists its keys.
+---Example: print(cfg.loader.batch_size)
 ---@class ge.Config
 ---@field [string] any
-local Config = {}
+local Config = class.publish("ge.Config", {})
 
 ---@alias ge.ConfigLike ge.Config|table
 
@@ -33,7 +35,8 @@ local function protect(map, values, prefix)
     __index = function(_, key)
       local option = map.fields[key]
       if not option then
-        return (map == schema or key == "totable") and Config[key] or errors.pick(map.fields, key, "config key")
+        return (key == "with" and map == schema or key == "totable") and Config[key]
+          or errors.pick(map.fields, key, "config key")
       elseif option.fields then
         return protect(option, values[key], prefix .. key .. ".")
       elseif type(values[key]) ~= "table" then
@@ -48,6 +51,15 @@ local function protect(map, values, prefix)
     __newindex = function(_, key)
       refuse_write(prefix .. tostring(key))
     end,
+    __members = function()
+      local members = { totable = Config.totable, with = map == schema and Config.with or nil }
+      for key in pairs(map.fields) do
+        members[key] = true
+      end
+      return members
+    end,
+    __class = "ge.Config",
+    __section = prefix,
     __tostring = function()
       return yaml.dump(values):sub(1, -2)
     end,
@@ -90,6 +102,7 @@ local function lay(base, layers)
 end
 
 ---A copy with other values. Maps merge, and lists are replaced.
+---Example: cfg:with({ loader = { split = "valid" } }, "seed=1")
 ---@param ... table|string Tables, YAML files or "key.path=value".
 ---@return ge.Config
 function Config:with(...)
@@ -100,12 +113,14 @@ function Config:with(...)
 end
 
 ---A plain, writable copy.
+---Example: cfg.train:totable()
 ---@return table
 function Config:totable()
   return options.copy(self)
 end
 
 ---The config of this run: the defaults, the command line's files and settings, then the arguments.
+---Example: ge.config("sampler.fanouts=[5,5]")
 ---@param ... table|string Tables, YAML files or "key.path=value".
 ---@return ge.Config
 function config.current(...)

@@ -37,7 +37,9 @@ local function reader(name, column)
   end, #array
 end
 
----Writes named columns, each a Lua list or a vector. They come in the order of `names`, or else sorted by name.
+---Writes named columns, each a Lua list or a vector, in the order of `names` or else sorted by name. Text that a
+---spreadsheet would run as a formula gets an apostrophe before it.
+---Example: ge.write_csv("degrees.csv", { degree = g:in_degrees() })
 ---@param path string
 ---@param columns table<string, any[]|ge.Array>
 ---@param names? string[]

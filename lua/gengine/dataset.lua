@@ -14,20 +14,23 @@ local units = require("gengine.units")
 
 local dataset = {}
 
+---A graph with its columns and splits.
+---Example: print(data, data.split.train)
 ---@class ge.Dataset
----@field graph ge.Graph
+---@field graph ge.Graph Its graph.
 ---@field node table<string, ge.Array|ge.Feature> A row for each node. `y` holds the labels, with -1 for none.
 ---@field edge table<string, ge.Array|ge.Feature> A row for each edge, by edge id.
----@field split table<string, ge.Array>
+---@field split table<string, ge.Array> Node ids by name, such as train, valid and test.
 ---@field classes integer? How many there are, if `y` holds classes.
 ---@field origin table How it was generated or imported.
-local Dataset = {}
+local Dataset = class.publish("ge.Dataset", {})
 Dataset.__index = Dataset
 dataset.Dataset = Dataset
 
 local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
 
 ---Writes the data set as a folder. One that is there is replaced only with `force`, and only by a whole one.
+---Example: data:save("copy", { force = true })
 ---@param path string
 ---@param given? { force: boolean }
 function Dataset:save(path, given)
@@ -153,6 +156,7 @@ end
 local GENERATE_OPTIONS = options.map({ { "scale", options.number(1, 0) }, { "seed", options.integer(0, 0) } })
 
 ---A synthetic data set, in memory: "demo" or "products-like". `scale` multiplies its nodes.
+---Example: ge.generate("demo", { scale = 0.1 })
 ---@param name string
 ---@param given? { scale: number?, seed: integer? }
 ---@return ge.Dataset
@@ -162,6 +166,7 @@ function dataset.generate(name, given)
 end
 
 ---Opens a folder, generates a graph by its name, or assembles `{graph=, node={}, edge={}, split={}}`.
+---Example: ge.dataset{ graph = g, node = { x = data.node.x }, split = { train = { 0, 1 } } }
 ---@param source string|table
 ---@return ge.Dataset
 function dataset.new(source)

@@ -30,12 +30,13 @@ local function state_of(self)
   return class.state(self, "feature")
 end
 
----A table of rows behind a cache.
+---A table of rows behind a cache. A cache holds copies, so do not write to the array afterwards.
+---Example: print(f, f:gather{ 0, 1 })
 ---@class ge.Feature
----@field shape integer[]
+---@field shape integer[] The table's shape.
 ---@field dtype ge.Dtype The type of gathered rows.
----@field device string
----@field storage "mmap"|"memory"|"disk"
+---@field device string Where gathered rows arrive.
+---@field storage "mmap"|"memory"|"disk" How the table is read.
 ---@operator len: integer
 local Feature = {}
 
@@ -43,6 +44,7 @@ local Feature = {}
 local LONE_STEP = { epoch = 0 }
 
 ---The rows that `ids` name. Unless a loader drives the cache, each call is one batch for its policy.
+---Example: f:gather{ 3, 0, 3 }
 ---@param ids ge.Ids
 ---@return ge.Array
 function Feature:gather(ids)
@@ -58,12 +60,14 @@ function Feature:gather(ids)
 end
 
 ---The cache's counts over every gather so far.
+---Example: print(f:stats().host.hit_rate)
 ---@return ge.Stats
 function Feature:stats()
   return feature.report(self, stats.with_counts({}, core.feature_totals(self)))
 end
 
 ---The nodes as the policy's `rank` ordered them, best first. Nil if nothing was ranked.
+---Example: f:order():slice(0, 5)
 ---@return ge.Array?
 function Feature:order()
   local state = state_of(self)
@@ -152,15 +156,16 @@ local OPTIONS = options.map({
 })
 
 ---@class ge.FeatureOptions: ge.PolicyContext
----@field storage? string
----@field device? string
+---@field storage? string As in the config.
+---@field device? string As in the config.
 ---@field widen? boolean Gather f16 and bf16 rows as f32.
----@field cache? table
----@field expand? string
----@field replace? boolean
----@field seed? integer
+---@field cache? table As in the config.
+---@field expand? string For the policy.
+---@field replace? boolean For the policy.
+---@field seed? integer For the policy.
 
 ---A feature over an array or a .npy file.
+---Example: ge.feature(data.node.x, { graph = g, cache = { host = { size = "10%" } } })
 ---@param rows ge.Array|string
 ---@param given? ge.FeatureOptions
 ---@return ge.Feature

@@ -12,16 +12,18 @@ local graph = {}
 local MOST_NODES = 2 ^ 31 - 1
 
 ---A directed multigraph. An edge u -> v lets v sample u, so row v of the CSR lists the sources of v's in-edges.
+---Example: print(g.node_count, g:neighbors(0))
 ---@class ge.Graph
----@field node_count integer
----@field edge_count integer
----@field indptr ge.Array
----@field indices ge.Array
+---@field node_count integer How many nodes it has.
+---@field edge_count integer How many edges.
+---@field indptr ge.Array Where each row starts in `indices`; i64.
+---@field indices ge.Array The sources, row after row; i32.
 ---@field edge_ids ge.Array? The id of the edge at each position; nil if that is the position itself.
----@field device string
+---@field device string Where it is, such as "cpu".
 local Graph = {}
 
 ---The number of in-edges of each node, or of some.
+---Example: g:in_degrees{ 0, 1 }
 ---@param ids? ge.Ids
 ---@return ge.Array
 function Graph:in_degrees(ids)
@@ -29,6 +31,7 @@ function Graph:in_degrees(ids)
 end
 
 ---The number of rows that list each node, or some nodes.
+---Example: g:out_degrees():max()
 ---@param ids? ge.Ids
 ---@return ge.Array
 function Graph:out_degrees(ids)
@@ -39,6 +42,7 @@ end
 local DIRECTION = options.choice({ "in", "out" })
 
 ---The sources of a node's in-edges, or the targets of its out-edges, in edge-id order.
+---Example: g:neighbors(0, "out")
 ---@param node integer
 ---@param direction? "in"|"out"
 ---@return ge.Array
@@ -47,6 +51,7 @@ function Graph:neighbors(node, direction)
 end
 
 ---The ends of edges. The first call makes the "coo" format.
+---Example: local src, dst = g:find_edges{ 0, 1 }
 ---@param ids ge.Ids
 ---@return ge.Array src
 ---@return ge.Array dst
@@ -57,6 +62,7 @@ function Graph:find_edges(ids)
 end
 
 ---The formats that exist: "in" always, then "out" and "coo".
+---Example: g:formats()
 ---@return string[]
 function Graph:formats()
   local has_out, has_coo = core.graph_formats(self)
@@ -70,6 +76,7 @@ local MAKERS = { ["in"] = core.graph_counts, out = core.graph_make_out, coo = co
 local FORMATS = options.list(nil, options.choice({ "in", "out", "coo" }), 0, 3)
 
 ---Makes formats now rather than on first use; by default, all.
+---Example: g:create_formats{ "out", "coo" }
 ---@param names? string[]
 ---@return ge.Graph self
 function Graph:create_formats(names)
@@ -80,6 +87,7 @@ function Graph:create_formats(names)
 end
 
 ---A copy in memory, with the same formats.
+---Example: g:clone()
 ---@return ge.Graph
 function Graph:clone()
   local indptr, indices, edge_ids = core.graph_csr(self)
@@ -89,6 +97,7 @@ function Graph:clone()
 end
 
 ---The graph on a device; itself if it is there already.
+---Example: g:to("cpu")
 ---@param name string
 ---@return ge.Graph
 function Graph:to(name)
@@ -160,14 +169,15 @@ local OPTIONS = options.map({
 })
 
 ---@class ge.GraphOptions
----@field src? ge.Ids
----@field dst? ge.Ids
+---@field src? ge.Ids Each edge's source.
+---@field dst? ge.Ids Each edge's target.
 ---@field node_count? integer By default, the largest id and one.
----@field indptr? ge.Ids
----@field indices? ge.Ids
+---@field indptr? ge.Ids In place of those: where each row starts.
+---@field indices? ge.Ids The sources, row after row.
 ---@field edge_ids? ge.Ids With `indices`: the id of the edge at each position.
 
 ---A graph from an edge list (`src`, `dst`) or from its CSR (`indptr`, `indices`).
+---Example: ge.graph{ src = { 1, 2 }, dst = { 0, 0 } }
 ---@param given ge.GraphOptions
 ---@return ge.Graph
 function graph.new(given)

@@ -1,4 +1,5 @@
 -- A heap of cache slots, for policies that evict by a key.
+local class = require("gengine.class")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local ffi = require("ffi")
@@ -9,16 +10,18 @@ local view = require("gengine.array.view")
 local heap_set = ffi.cast("void (*)(double *, int32_t *, int32_t *, int32_t, double)", core.heap_set) --[[@as function]]
 
 ---Slots ordered by key, and by slot where keys are equal.
+---Example: heap:set(3, 0.5); print(heap:min())
 ---@class ge.Heap
 ---@field package capacity integer
 ---@field package keys any These three are laid out as engine/feature/assist.h says.
 ---@field package slots any
 ---@field package places any
 ---@field package arrays ge.Array[] Keeps the pointers valid.
-local Heap = {}
+local Heap = class.publish("ge.Heap", {})
 Heap.__index = Heap
 
 ---Gives a slot its key, or a new one.
+---Example: heap:set(3, 0.5)
 ---@param slot integer
 ---@param key number
 function Heap:set(slot, key)
@@ -33,6 +36,7 @@ function Heap:set(slot, key)
 end
 
 ---The slot with the least key, and that key. Nil if no slot has one.
+---Example: local slot, key = heap:min()
 ---@return integer? slot
 ---@return number? key
 function Heap:min()
@@ -42,6 +46,7 @@ function Heap:min()
 end
 
 ---An empty heap for slots 0 to `capacity` - 1.
+---Example: ge.heap(100)
 ---@param capacity integer
 ---@return ge.Heap
 return function(capacity)

@@ -9,12 +9,38 @@ require("gengine.array")
 -- The two kernel tables give the same bytes, so this only serves to test and to compare them.
 core.cpu_path(os.getenv("GENGINE_CPU"))
 
----@class ge
+---A monotonic clock, in seconds.
+---Example: local start = ge.now(); loader:batch(1, 1); print(ge.now() - start)
+---@return number
+local function now()
+  return (core.now())
+end
+
+---Explains a module, a function, an object, a cache policy or a config key. At the prompt it is also `help`.
+---Example: ge.help(ge.loader); ge.help("lru"); ge.help("loader.threads")
+---@param topic? any A value, or a name.
+local function help(topic)
+  print(require("gengine.help").text(topic))
+end
+
+---The reference trainer.
+---Example: model = ge.nn.sage(data, cfg); adam = ge.nn.adam(model, cfg.train)
+---@class ge.Nn
+local nn = { sage = require("gengine.nn.sage"), adam = require("gengine.nn.adam") }
+
+---The library. Ids and arrays count from 0; Lua lists, epochs and batch indices count from 1.
+---Example: local ge = require "gengine"
+---@class ge.Library
+---@field version string The version of gengine.
+---@field nn ge.Nn The reference trainer.
+---@field plot ge.Plotting Histograms and line charts.
 local ge = {
-  ---@type string
   version = core.version,
-  ---@type fun(): number
-  now = core.now,
+  now = now,
+  help = help,
+  span = require("gengine.observe").span,
+  metrics = require("gengine.observe").metrics,
+  plot = require("gengine.plot"),
   array = make.array,
   zeros = make.zeros,
   load = make.load,
@@ -25,7 +51,7 @@ local ge = {
   dataset = dataset.new,
   generate = dataset.generate,
   loader = require("gengine.loader").new,
-  nn = { sage = require("gengine.nn.sage"), adam = require("gengine.nn.adam") },
+  nn = nn,
   heap = require("gengine.heap"),
   simulate = require("gengine.lab.simulate"),
   record_trace = trace.record,

@@ -9,9 +9,11 @@ local device = require("gengine.device")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local make = require("gengine.array.make")
+local observe = require("gengine.observe")
 local options = require("gengine.config.options")
 local sampler = require("gengine.sampler")
 local stats = require("gengine.stats")
+local stats_text = require("gengine.stats_text")
 local units = require("gengine.units")
 
 local loader = {}
@@ -87,9 +89,24 @@ local function drive_caches(self)
   end
 end
 
----Gives the batches of a data set.
+---@param state ge.LoaderState
+---@param tally ge.Tally
+---@return ge.Stats
+local function report(state, tally)
+  local made = feature.report(state.columns.cached, tally)
+  made.verdict = stats_text.verdict(made, {
+    threads = state.threads,
+    depth = state.cfg.loader.prefetch.depth,
+    lazy_seconds = tally.lazy,
+    lazy_column = state.source.latest,
+  })
+  return made
+end
+
+---Gives the batches of a data set. `#loader` is their number in an epoch.
+---Example: print(loader, #loader)
 ---@class ge.Loader
----@field data ge.Dataset
+---@field data ge.Dataset Its data set.
 ---@field features table<string, ge.Feature> The feature of each node column.
 ---@operator len: integer
 local Loader = {}
@@ -97,6 +114,7 @@ local Loader = {}
 local EPOCH = options.integer(nil, 1, 2 ^ 31 - 1)
 
 ---An iterator over the batches of an epoch, counted from 1. Each step gives the batch before it back.
+---Example: for batch in loader:epoch(1) do print(#batch.nodes) end
 ---@param epoch integer
 ---@return fun(): ge.Batch?
 function Loader:epoch(epoch)
@@ -104,21 +122,28 @@ function Loader:epoch(epoch)
   core.loader_length(self)
   options.check(EPOCH, epoch, "the epoch")
   drive_caches(self)
+  local tally, current, handed_over = stats.tally(), nil, 0
+  observe.epoch(epoch, state.cfg, function()
+    return report(state, tally)
+  end)
   core.loader_start(self, epoch)
-  state.tallies.epoch, state.in_epoch = stats.tally(), true
-  local current
+  state.tallies.epoch, state.in_epoch = tally, true
   local function iterator()
     if state.iterator ~= iterator then
       errors.fail("epoch %d ended when the loader began another: two loops at once need two loaders", epoch)
     elseif current then
+      observe.record("loop", handed_over, epoch, tally.batches)
+      count(state.tallies, { loop = core.now() - handed_over })
       batch.give_back(current)
       current = nil
     end
+    local asked = core.now()
     local taken = core.loader_next(self)
     state.in_epoch = taken ~= nil
     if taken then
       count_batch(state, taken)
-      current = batch.wrap(taken, state.source, true)
+      observe.record("wait", asked, epoch, tally.batches)
+      current, handed_over = batch.wrap(taken, state.source, true), core.now()
     end
     return current
   end
@@ -127,6 +152,7 @@ function Loader:epoch(epoch)
 end
 
 ---One batch of any epoch, made now. It changes neither a running epoch nor a cache, and is never given back.
+---Example: loader:batch(1, 2)
 ---@param epoch integer
 ---@param index integer
 ---@return ge.Batch
@@ -137,14 +163,16 @@ end
 local SPAN = options.choice({ "epoch", "total" })
 
 ---Counts and times of the batches consumed in the latest epoch, or with "total" in all.
+---Example: print(loader:stats("total"))
 ---@param span? "epoch"|"total"
 ---@return ge.Stats
 function Loader:stats(span)
   local state = state_of(self)
-  return feature.report(state.columns.cached, state.tallies[options.check(SPAN, span or "epoch", "the span")])
+  return report(state, state.tallies[options.check(SPAN, span or "epoch", "the span")])
 end
 
 ---Ends the loader's threads. Its stats and the batches that are still held stay usable.
+---Example: loader:close()
 function Loader:close()
   local state = state_of(self)
   core.close(self)
@@ -191,20 +219,23 @@ class.define("loader", {
 ---@return ge.ColumnSource
 local function column_source(state, sampling)
   local by_scope, tallies, graph, twin = state.columns, state.tallies, state.data.graph, nil
-  return {
-    read = function(scope, name, ids)
-      local column, start = errors.pick(by_scope[scope], name, scope .. " column"), core.now()
-      local rows, counts = feature.look_up(column, ids)
-      counts = column == by_scope.cached and counts or {}
-      counts.bytes, counts.gather = make.bytes(rows), core.now() - start
-      count(tallies, counts)
-      return rows
-    end,
-    with_edge_ids = function(of)
-      twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2)
-      return core.sample(twin, of.seeds, of.epoch, of.index)
-    end,
-  }
+  local source = { names = by_scope }
+  function source.read(listed_under, name, ids)
+    local scope = listed_under == "edge" and "edge" or "node"
+    local column, start = errors.pick(by_scope[scope], name, scope .. " column"), core.now()
+    local rows, counts = feature.look_up(column, ids)
+    counts = column == by_scope.cached and counts or {}
+    counts.bytes, counts.gather = make.bytes(rows), core.now() - start
+    counts.lazy, source.latest = counts.gather, ("list %s under loader.prefetch.%s"):format(name, listed_under)
+    count(tallies, counts)
+    observe.record(("lazy read %s.%s"):format(listed_under, name), start)
+    return rows
+  end
+  function source.with_edge_ids(of)
+    twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2)
+    return core.sample(twin, of.seeds, of.epoch, of.index)
+  end
+  return source
 end
 
 ---@param data ge.Dataset
@@ -269,6 +300,7 @@ end
 local EXTRA = options.map({ { "seeds", options.any() } })
 
 ---A loader. It reads `seed`, `device`, `storage`, `sampler`, `loader` and `cache` from the config.
+---Example: ge.loader(data, cfg, { seeds = data.split.valid })
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
 ---@param extra? { seeds: ge.Ids } Seeds in place of a split.

@@ -34,6 +34,7 @@ local function draw(label, done, total, elapsed, width)
 end
 
 ---Wraps an iterator of `total` steps, so that a loop over it shows a bar.
+---Example: for batch in ge.progress(loader:epoch(1), #loader, "epoch 1") do end
 ---@generic T
 ---@param iterator fun(): T
 ---@param total integer

@@ -12,12 +12,12 @@ local yaml = require("gengine.config.yaml")
 local sampler = {}
 
 ---@class ge.SamplerOptions
----@field fanouts? integer[]
----@field expand? "all"|"new"
----@field replace? boolean
----@field edge_ids? boolean
----@field mode? string
----@field seed? integer
+---@field fanouts? integer[] Neighbours a node at each hop, the seeds' first.
+---@field expand? "all"|"new" Which nodes draw at each hop.
+---@field replace? boolean Draw with replacement.
+---@field edge_ids? boolean Give blocks their edge ids.
+---@field mode? string Where sampling runs.
+---@field seed? integer Decides every draw.
 
 local OPTIONS = options.extend(schema.fields.sampler, { { "seed", schema.fields.seed } })
 local COORDINATE = options.integer(1, 1, 2 ^ 31 - 1)
@@ -25,17 +25,20 @@ local COORDINATES = options.map({ { "epoch", COORDINATE }, { "index", COORDINATE
 
 ---@type ge.ColumnSource
 local NO_COLUMNS = {
+  names = { node = {}, edge = {} },
   read = function(_, name)
     error(("a sampler's batch has no column %s: use a loader, or f:gather(batch.nodes)"):format(errors.show(name)), 0)
   end,
 }
 
 ---Draws neighbourhoods.
+---Example: print(sampler:sample{ 0, 1 })
 ---@class ge.Sampler
----@field graph ge.Graph
+---@field graph ge.Graph The graph that it samples.
 local Sampler = {}
 
 ---Samples around `seeds`. Each call draws afresh; with coordinates, it gives that batch of a loader with this seed.
+---Example: sampler:sample({ 0, 1 }, { epoch = 1, index = 2 })
 ---@param seeds ge.Ids
 ---@param coordinates? { epoch: integer, index: integer }
 ---@return ge.Batch
@@ -77,6 +80,7 @@ function sampler.open(of, settings, keep)
 end
 
 ---A sampler over a graph. It takes the keys of the config's `sampler`, and `seed`.
+---Example: ge.sampler(g, { fanouts = { 5, 5 }, seed = 1 })
 ---@param of ge.Graph
 ---@param given? ge.SamplerOptions
 ---@return ge.Sampler

@@ -1,6 +1,7 @@
 -- Counters of caches and loaders, as plain tables that print well.
+local class = require("gengine.class")
 local errors = require("gengine.errors")
-local units = require("gengine.units")
+local text = require("gengine.stats_text")
 
 local stats = {}
 
@@ -11,20 +12,26 @@ local stats = {}
 ---@field capacity integer
 ---@field refilled integer Rows that `cache:refill` loaded.
 
+---Counts and times, as a plain table. A feature has only its tiers and `disk_bytes`.
+---Example: print(loader:stats().verdict)
 ---@class ge.Stats
----@field host ge.TierStats With whatever the policy's `stats` hook adds.
----@field disk_bytes integer
----@field batches? integer
----@field nodes? integer
----@field edges? integer
+---@field host ge.TierStats `hits`, `misses`, `hit_rate`, `capacity`, `refilled`, and what the policy's `stats` adds.
+---@field disk_bytes integer Read from disk for the cached column.
+---@field batches? integer Those consumed.
+---@field nodes? integer In those batches.
+---@field edges? integer In those batches.
 ---@field bytes? integer Gathered.
----@field seconds? { sample: number, plan: number, gather: number, copy: number, wait: number }
+---@field seconds? table<string, number> Time in `sample`, `plan`, `gather`, `copy`, `wait` and the `loop` itself.
+---@field verdict? string The stage that limits the run, and the option that would help.
+local Stats = class.publish("ge.Stats", { __tostring = text.table })
+Stats.__index = Stats
 
 ---Running totals, by the names in FIELDS.
 ---@alias ge.Tally table<string, number>
 
-local STAGES = { "sample", "plan", "gather", "copy", "wait" }
-local FIELDS = { "batches", "nodes", "edges", "bytes", "hits", "misses", "refilled", "disk_bytes", unpack(STAGES) }
+local STAGES = { "sample", "plan", "gather", "copy", "wait", "loop" }
+local FIELDS =
+  { "batches", "nodes", "edges", "bytes", "hits", "misses", "refilled", "disk_bytes", "lazy", unpack(STAGES) }
 local TIER_FIELDS = { hits = true, misses = true, hit_rate = true, capacity = true, refilled = true }
 
 ---@return ge.Tally
@@ -59,33 +66,12 @@ function stats.hit_rate(hits, misses)
   return hits > 0 and hits / (hits + misses) or 0
 end
 
----@param report ge.Stats
+---The wait and the hit rates, short enough for an epoch's line.
+---Example: print("epoch 1", loader:stats():line())
 ---@return string
-local function show(report)
-  local parts = {}
-  if report.batches then
-    local times = {}
-    for _, stage in ipairs(STAGES) do
-      if report.seconds[stage] > 0 then
-        times[#times + 1] = stage .. " " .. units.seconds(report.seconds[stage])
-      end
-    end
-    parts[1] = ("%s batches, %s"):format(units.count(report.batches), units.bytes(report.bytes))
-    parts[2] = times[1] and table.concat(times, ", ")
-  end
-  local host = report.host
-  if host.capacity > 0 or not report.batches then
-    local text = ("hit rate %.1f%% with %s rows"):format(100 * host.hit_rate, units.count(host.capacity))
-    for _, key in ipairs(errors.sorted_keys(host)) do
-      text = TIER_FIELDS[key] and text or ("%s, %s %.6g"):format(text, key, host[key])
-    end
-    parts[#parts + 1] = text
-  end
-  parts[#parts + 1] = report.disk_bytes > 0 and units.bytes(report.disk_bytes) .. " from disk" or nil
-  return table.concat(parts, "; ")
+function Stats:line()
+  return text.line(self)
 end
-
-local PRINTABLE = { __tostring = show }
 
 ---@param tally ge.Tally Without `batches` for a feature.
 ---@param capacity integer
@@ -109,7 +95,7 @@ function stats.report(tally, capacity, extra)
       report.seconds[stage] = tally[stage]
     end
   end
-  return setmetatable(report, PRINTABLE)
+  return setmetatable(report, Stats)
 end
 
 return stats

@@ -23,6 +23,7 @@ function make.check_dtype(dtype)
 end
 
 ---An array of zeros.
+---Example: ge.zeros("f32", { 3, 2 })
 ---@param dtype ge.Dtype
 ---@param shape integer[]|integer
 ---@return ge.Array
@@ -50,6 +51,7 @@ local function check_list(list, length)
 end
 
 ---An array with the values of a Lua list, or of nested lists.
+---Example: ge.array("i32", { { 1, 2 }, { 3, 4 } })
 ---@param dtype ge.Dtype
 ---@param values any A list, nested lists, or an array.
 ---@return ge.Array
@@ -79,6 +81,7 @@ function make.array(dtype, values)
 end
 
 ---Maps a .npy file. The array is read-only.
+---Example: a:save("a.npy"); print(ge.load("a.npy"))
 ---@param path string
 ---@return ge.Array
 function make.load(path)

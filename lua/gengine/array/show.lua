@@ -1,38 +1,72 @@
--- Arrays as text, abridged.
+-- Arrays as NumPy shows them: in aligned columns, and abridged.
 local make = require("gengine.array.make")
 local view = require("gengine.array.view")
 
-local EDGE = 3
+local EDGE, LONGEST_VECTOR = 3, 20
+
+---Pads numbers to one width, with their points in line.
+---@param cells { text: string }[]
+local function align(cells)
+  local before, after = 0, 0
+  for _, cell in ipairs(cells) do
+    local whole, rest = cell.text:match("^([^.]*)(.*)$")
+    before, after = math.max(before, #whole), math.max(after, #rest)
+  end
+  for _, cell in ipairs(cells) do
+    local whole, rest = cell.text:match("^([^.]*)(.*)$")
+    cell.text = (" "):rep(before - #whole) .. cell.text .. (" "):rep(after - #rest)
+  end
+end
+
+---@param nested table|string A cell, a list of them, or "...".
+---@param depth integer
+---@param dimensions integer
+---@return string
+local function join(nested, depth, dimensions)
+  if type(nested) == "string" or nested.text then
+    return nested.text or nested --[[@as string]]
+  end
+  local items = {}
+  for i, item in ipairs(nested) do
+    items[i] = join(item, depth + 1, dimensions)
+  end
+  local separator = depth == dimensions and " " or ("\n"):rep(dimensions - depth) .. (" "):rep(depth)
+  return "[" .. table.concat(items, separator) .. "]"
+end
 
 ---@param array ge.Array
 ---@return string
 return function(array)
-  local dtype, shape = array.dtype, array.shape
+  local dtype, shape, cells = array.dtype, array.shape, {}
   local elements = view.of(array, dtype == "i64")
-  local longest = #shape == 1 and 20 or 2 * EDGE + 2
+  local longest = #shape == 1 and LONGEST_VECTOR or 2 * EDGE + 2
 
   ---@param at integer
-  ---@return string
-  local function element(at)
-    return dtype == "i64" and tostring(elements[at]):sub(1, -3)
-      or (view.TYPES[dtype].least and "%d" or "%.6g"):format(elements[at])
+  ---@return table
+  local function cell(at)
+    local text = dtype == "i64" and tostring(elements[at]):sub(1, -3)
+      or view.TYPES[dtype].least and ("%d"):format(elements[at])
+      or ("%.6g"):format(elements[at]):gsub("^%-?%d+$", "%0.")
+    cells[#cells + 1] = { text = text }
+    return cells[#cells]
   end
 
   ---@param dimension integer
   ---@param first integer The position of the list among those of its level.
-  ---@return string
+  ---@return table
   local function list(dimension, first)
     local items, length, i = {}, shape[dimension], 0
     while i < length do
       local at = first * length + i
-      items[#items + 1] = dimension == #shape and element(at) or list(dimension + 1, at)
-      i = i + 1
+      items[#items + 1], i = dimension == #shape and cell(at) or list(dimension + 1, at), i + 1
       if i == EDGE and length > longest then
         items[#items + 1], i = "...", length - EDGE
       end
     end
-    return "[" .. table.concat(items, dimension == #shape and ", " or ",\n" .. (" "):rep(dimension)) .. "]"
+    return items
   end
 
-  return make.label(array) .. (#shape > 1 and "\n" or " ") .. list(1, 0)
+  local nested = list(1, 0)
+  align(cells)
+  return make.label(array) .. (#shape > 1 and "\n" or " ") .. join(nested, 1, #shape)
 end

@@ -9,7 +9,9 @@ local NAN = 0 / 0
 
 local view = {}
 
----A flat window on an array's elements, counted from 0. The array's fields and methods can be used on it too.
+---A flat, bounds-checked window on an array's elements, counted from 0. Loops over it compile. Elements are plain
+---numbers, and a bool is 0 or 1. The array's fields and methods can be used on it too.
+---Example: local view = a:view(); for i = 0, #view - 1 do view[i] = i end
 ---@class ge.View
 ---@field [integer] number
 ---@operator len: integer

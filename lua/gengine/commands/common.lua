@@ -55,6 +55,12 @@ function common.number(text)
 end
 
 ---@param parser any
+function common.define_observers(parser)
+  parser:option("--trace", "Write a timeline that Perfetto opens."):argname("FILE")
+  parser:option("--metrics", "Write a line of JSON for each epoch."):argname("FILE")
+end
+
+---@param parser any
 function common.define_force(parser)
   parser:flag("--force", "Replace a data set that is there.")
 end

@@ -3,8 +3,30 @@ local config = require("gengine.config")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
+local observe = require("gengine.observe")
 
-local OUR_FLAGS = { ["-h"] = true, ["--help"] = true }
+---Our options, and how many values each takes.
+local OURS =
+  { ["-h"] = 0, ["--help"] = 0, ["-i"] = 0, ["-c"] = 1, ["--config"] = 1, ["--trace"] = 1, ["--metrics"] = 1 }
+
+---Runs a script, and then the REPL with the script's locals, or with those at its error.
+---@param script string
+---@param chunk function
+---@param ... string
+local function run_then_explore(script, chunk, ...)
+  local describe, repl = require("gengine.blame"), require("gengine.repl")
+  -- A script that ends in `return` can have nothing after it, and keeps its locals to itself.
+  local text = files.read(script, 2 ^ 28):gsub("^\239\187\191", ""):gsub("^#[^\n]*", "")
+  chunk = loadstring(text .. "\n;require('gengine.repl').keep_locals()", "@" .. script) or chunk
+  local ok, problem = xpcall(chunk, function(raised)
+    repl.keep_locals()
+    return describe(raised)
+  end, ...)
+  if not ok then
+    repl.report("gengine: " .. tostring(problem))
+  end
+  repl.run()
+end
 
 ---A word that was meant for gengine would otherwise go to the script unnoticed.
 ---@param words string[]
@@ -26,6 +48,8 @@ return {
 
   define = function(parser)
     parser:argument("script", "Without -c, the .yaml file of the same name is read if there is one."):argname("SCRIPT")
+    parser:flag("-i", "Then explore at a prompt, with the script's locals; after an error too."):target("interactive")
+    common.define_observers(parser)
     common.define_config(parser, "Settings. Other words after SCRIPT, and all after --, are the script's `arg`.")
   end,
 
@@ -33,11 +57,11 @@ return {
     local ours, settings, theirs, script, i = { words[1] }, {}, {}, nil, 2
     while words[i] and words[i] ~= "--" do
       local word = words[i]
-      if word == "-c" or word == "--config" then
+      if OURS[word] == 1 then
         ours[#ours + 1], ours[#ours + 2], i = word, words[i + 1], i + 1
       elseif config.is_assignment(word) then
         settings[#settings + 1] = word
-      elseif script and not OUR_FLAGS[word] and not word:match("^%-%-config=") then
+      elseif script and not OURS[word:match("^[^=]*")] then
         theirs[#theirs + 1] = word
       else
         ours[#ours + 1], script = word, script or word:match("^[^-].*")
@@ -59,6 +83,10 @@ return {
     config.set_ambient(common.read_config(arguments))
     package.path = files.folder_of(script) .. "?.lua;" .. package.path
     _G.arg = { [-1] = arguments.program, [0] = script, unpack(arguments.rest) }
+    observe.start(arguments)
+    if arguments.interactive then
+      return run_then_explore(script, chunk, unpack(arguments.rest))
+    end
     chunk(unpack(arguments.rest))
     core.check_interrupt()
   end,

@@ -24,10 +24,10 @@ local OPTIONS = options.map({
 
 ---@class ge.SimulateOptions
 ---@field policies? (string|function)[] By default, the config's.
----@field sizes? (string|number)[]
+---@field sizes? (string|number)[] By default 1%, 5%, 10% and 20%.
 ---@field epochs? integer By default 4.
 ---@field lookahead? integer|"all" By default, the config's.
----@field seeds? ge.Ids
+---@field seeds? ge.Ids In place of the config's split.
 ---@field trace? ge.Trace One to replay, in place of sampling.
 
 ---@param cache ge.Cache
@@ -92,6 +92,7 @@ local function check_sizes(sizes, row_bytes)
 end
 
 ---Samples one trace and replays it for each policy and size. It reads no features.
+---Example: ge.simulate(data, cfg, { policies = { "degree", "lru" }, sizes = { "10%" } })
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
 ---@param given? ge.SimulateOptions

@@ -1,4 +1,5 @@
 -- The results of a simulation, as a table, a chart and a CSV file.
+local class = require("gengine.class")
 local files = require("gengine.files")
 local stats = require("gengine.stats")
 local svg = require("gengine.plots.svg")
@@ -22,17 +23,20 @@ local write_csv = require("gengine.csv")
 ---@field first ge.Phase The first epoch, with the time to rank.
 ---@field steady ge.Phase? The later ones; nil if there are none.
 
+---The results of `ge.simulate`. A row has `policy`, `size`, `capacity`, `is_reference`, and the phases `first` and
+---`steady`, each with `hits`, `misses`, `hit_rate`, `refilled`, `missed_bytes` and `seconds`.
+---Example: print(study, study.rows[1].steady.hit_rate)
 ---@class ge.Study
 ---@field rows ge.StudyRow[] Size by size, the policies and then "best static" and "optimum".
----@field trace ge.Trace
-local Study = {}
+---@field trace ge.Trace The trace that was replayed.
+local Study = class.publish("ge.Study", {})
 Study.__index = Study
 
 ---@param study ge.Study
 ---@return ge.Chart
 local function chart_of(study)
   local epochs = study.trace.epochs
-  local chart, by_name = { x_label = "cache size (% of nodes)", series = {} }, {}
+  local chart, by_name = { x_label = "cache size (% of nodes)", from_zero = true, series = {} }, {}
   chart.y_label = epochs > 1 and ("hit rate (%%), epochs 2 to %d"):format(epochs) or "hit rate (%)"
   for _, row in ipairs(study.rows) do
     if not by_name[row.policy] then
@@ -46,12 +50,14 @@ local function chart_of(study)
 end
 
 ---Hit rate against size, as text for a terminal.
+---Example: print(study:plot())
 ---@return string
 function Study:plot()
   return terminal(chart_of(self))
 end
 
 ---Hit rate against size, as an SVG file.
+---Example: study:save_svg("study.svg")
 ---@param path string
 function Study:save_svg(path)
   files.write(path, svg(chart_of(self)))
@@ -60,6 +66,7 @@ end
 local PHASE_FIELDS = { "hits", "misses", "hit_rate", "refilled", "missed_bytes", "seconds" }
 
 ---A CSV file with a line for each policy, size and phase.
+---Example: study:save_csv("study.csv")
 ---@param path string
 function Study:save_csv(path)
   local names, columns = { "policy", "size", "capacity", "phase", unpack(PHASE_FIELDS) }, {}

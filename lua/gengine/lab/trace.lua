@@ -1,4 +1,5 @@
 -- Traces: the distinct nodes of each batch of some epochs.
+local class = require("gengine.class")
 local bundle = require("gengine.bundle")
 local config = require("gengine.config")
 local core = require("gengine.core")
@@ -18,14 +19,16 @@ local trace = {}
 
 local FORMAT = 1
 
+---The distinct nodes of each batch of some epochs.
+---Example: print(trace, trace.batches[1])
 ---@class ge.Trace
----@field node_count integer
+---@field node_count integer The graph's nodes.
 ---@field row_bytes integer Of the cached column; 0 if the data set has none.
----@field epochs integer
+---@field epochs integer How many it covers.
 ---@field length integer Batches in an epoch.
 ---@field batches ge.Array[] Those of the epochs, then any that only a look-ahead sees.
 ---@field package context ge.PolicyContext What a policy is told about these batches, but for the graph.
-local Trace = {}
+local Trace = class.publish("ge.Trace", {})
 Trace.__index = Trace
 trace.Trace = Trace
 
@@ -56,6 +59,7 @@ function trace.context(recorded, graph)
 end
 
 ---Writes the trace to a file that `ge.load_trace` reads.
+---Example: trace:save("run.trace")
 ---@param path string
 function Trace:save(path)
   local header = { kind = "trace", format = FORMAT }
@@ -100,6 +104,7 @@ local function next_requests(self)
 end
 
 ---Writes the epochs in libCacheSim's oracleGeneral layout. A request's time is its batch's number.
+---Example: trace:export("run.oracleGeneral")
 ---@param path string
 function Trace:export(path)
   local following, done = next_requests(self), 0
@@ -131,6 +136,7 @@ local OPTIONS = options.map({
 })
 
 ---Samples the batches that a loader with this config would give. It reads no features.
+---Example: ge.record_trace(data, cfg, { epochs = 2 })
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
 ---@param given? { epochs: integer?, lookahead: integer?, seeds: ge.Ids? } `lookahead` adds batches at the end.
@@ -165,6 +171,7 @@ function trace.record(data, cfg, given)
 end
 
 ---Reads a trace that `trace:save` wrote.
+---Example: trace:save("run.trace"); print(ge.load_trace("run.trace"))
 ---@param path string
 ---@return ge.Trace
 function trace.load(path)

@@ -1,4 +1,5 @@
 -- The Adam optimiser.
+local class = require("gengine.class")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local make = require("gengine.array.make")
@@ -6,14 +7,17 @@ local options = require("gengine.config.options")
 local schema = require("gengine.config.schema")
 local Stateful = require("gengine.nn.state")
 
+---The Adam optimiser.
+---Example: adam.lr = adam.lr / 2
 ---@class ge.Adam: ge.Stateful
 ---@field lr number May be changed between steps.
----@field weight_decay number
+---@field weight_decay number The L2 penalty.
 ---@field package model ge.Sage
-local Adam = setmetatable({ kind = "optimiser" }, { __index = Stateful })
+local Adam = class.publish("ge.Adam", setmetatable({ kind = "optimiser" }, { __index = Stateful }))
 Adam.__index = Adam
 
 ---Moves the model's weights along its latest gradients.
+---Example: model:backward(batch); adam:step()
 function Adam:step()
   if getmetatable(self) ~= Adam then
     errors.fail("expected an optimiser, got %s (a method is called with a colon)", errors.show(self))
@@ -32,6 +36,7 @@ function Adam:__tostring()
 end
 
 ---An optimiser for a model. It takes the config's `train`.
+---Example: ge.nn.adam(model, cfg.train)
 ---@param model ge.Sage
 ---@param train? { lr: number?, weight_decay: number? }
 ---@return ge.Adam

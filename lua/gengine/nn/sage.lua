@@ -11,6 +11,10 @@ local new_layer = require("gengine.nn.layer")
 local new_random = require("gengine.random")
 local Stateful = require("gengine.nn.state")
 
+---GraphSAGE with mean aggregation, ReLU and dropout. Training gives the same bits for any number of threads.
+---Evaluation takes all neighbours, a layer at a time: it holds two layers' outputs for the nodes within reach, and
+---256 MiB of gathered rows.
+---Example: print(model, model.weights["1.bias"])
 ---@class ge.Sage: ge.Stateful
 ---@field weights table<string, ge.Array> By names such as "1.root", "1.neighbor" and "1.bias".
 ---@field gradients table<string, ge.Array> Those of the latest `backward`, by the same names.
@@ -18,10 +22,11 @@ local Stateful = require("gengine.nn.state")
 ---@field package column string
 ---@field package dropout number
 ---@field package seed integer
-local Sage = setmetatable({ kind = "model" }, { __index = Stateful })
+local Sage = class.publish("ge.Sage", setmetatable({ kind = "model" }, { __index = Stateful }))
 Sage.__index = Sage
 
 ---Runs a batch forwards and backwards, and sets `gradients`. Unlabelled seeds add nothing.
+---Example: local loss = model:backward(batch)
 ---@param batch ge.Batch
 ---@return number loss The mean cross-entropy.
 function Sage:backward(batch)
@@ -79,6 +84,7 @@ function Sage:infer(loader, ids, depth)
 end
 
 ---The class of each node, from all its neighbours.
+---Example: model:predict(loader, data.split.test)
 ---@param loader ge.Loader
 ---@param ids ge.Ids
 ---@return ge.Array
@@ -87,6 +93,7 @@ function Sage:predict(loader, ids)
 end
 
 ---What the last layer is given for each node, from all its neighbours.
+---Example: model:embed(loader, { 0, 1 })
 ---@param loader ge.Loader
 ---@param ids ge.Ids
 ---@return ge.Array
@@ -95,6 +102,7 @@ function Sage:embed(loader, ids)
 end
 
 ---The share of the labelled nodes among `ids` whose class is predicted.
+---Example: model:accuracy(loader, data.split.valid)
 ---@param loader ge.Loader
 ---@param ids ge.Ids
 ---@return number
@@ -118,6 +126,7 @@ function Sage:__tostring()
 end
 
 ---A model with a layer for each fan-out, from the column `cache.column` to the classes in `y`.
+---Example: ge.nn.sage(data, cfg)
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
 ---@return ge.Sage

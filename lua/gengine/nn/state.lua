@@ -7,11 +7,12 @@ local make = require("gengine.array.make")
 local FORMAT = 1
 
 ---@class ge.Stateful
----@field kind string
----@field arrays table<string, ge.Array>
+---@field protected kind string
+---@field protected arrays table<string, ge.Array>
 local Stateful = {}
 
 ---A copy of everything that training changes, by name.
+---Example: local best = model:state()
 ---@return table<string, ge.Array>
 function Stateful:state()
   local copies = {}
@@ -22,6 +23,7 @@ function Stateful:state()
 end
 
 ---Takes over a state. One that does not fit changes nothing.
+---Example: model:load_state(model:state())
 ---@param state table<string, ge.Array>
 function Stateful:load_state(state)
   if type(state) ~= "table" then
@@ -42,6 +44,7 @@ function Stateful:load_state(state)
 end
 
 ---Writes the state to a file.
+---Example: adam:save("adam.bin")
 ---@param path string
 function Stateful:save(path)
   local names, arrays = errors.sorted_keys(self.arrays), {}
@@ -52,6 +55,7 @@ function Stateful:save(path)
 end
 
 ---Takes over the state in a file.
+---Example: model:save("model.bin"); model:load("model.bin")
 ---@param path string
 function Stateful:load(path)
   local header, arrays = bundle.read(path, self.kind, FORMAT)

@@ -2,12 +2,17 @@
 
 ---@class ge.Series
 ---@field name string
----@field points number[][] Pairs of x and y.
+---@field points number[][] Pairs of x and y; for a bar, its left edge, its height and its right edge.
 ---@field dashed? boolean Drawn as a reference.
 
 ---@class ge.Chart
----@field x_label string
----@field y_label string
+---@field title? string
+---@field x_label? string
+---@field y_label? string
+---@field log_x? boolean
+---@field log_y? boolean
+---@field from_zero? boolean Whether linear axes include zero.
+---@field bars? boolean
 ---@field series ge.Series[]
 
 ---@class ge.Axis
@@ -16,42 +21,65 @@
 
 local MOST_STEPS = 6
 
----@param chart ge.Chart
----@param coordinate 1|2
----@return ge.Axis
-local function axis(chart, coordinate)
-  local most = 0
-  for _, series in ipairs(chart.series) do
-    for _, point in ipairs(series.points) do
-      most = math.max(most, point[coordinate])
-    end
+---@param least number
+---@param most number
+---@param smallest_step number
+---@return number[]
+local function round_ticks(least, most, smallest_step)
+  if most - least <= 1e-12 * math.max(math.abs(most), 1e-290) then
+    most = least + math.max(math.abs(least) / 10, least == 0 and 1 or smallest_step)
   end
-  most = most > 0 and most or 1
-  local magnitude, step = 10 ^ math.floor(math.log10(most / MOST_STEPS)), 0
+  local rough, step, ticks = most / MOST_STEPS - least / MOST_STEPS, 0, {}
   for _, factor in ipairs({ 10, 5, 2, 1 }) do
-    step = most / (factor * magnitude) <= MOST_STEPS + 1e-9 and factor * magnitude or step
+    local candidate = factor * 10 ^ math.floor(math.log10(rough))
+    step = candidate >= rough * (1 - 1e-9) and math.max(candidate, smallest_step) or step
   end
-  local ticks = {}
-  for i = 0, math.ceil(most / step - 1e-9) do
-    ticks[i + 1] = i * step
+  for i = math.floor(least / step + 1e-9), math.ceil(most / step - 1e-9) do
+    ticks[#ticks + 1] = i * step + 0
+  end
+  return ticks
+end
+
+---@param values number[] Positive if the axis is logarithmic.
+---@param is_log boolean?
+---@param from_zero boolean?
+---@return ge.Axis
+local function axis(values, is_log, from_zero)
+  local scale = is_log and math.log10 or tonumber
+  local least = from_zero and not is_log and 0 or scale(values[1])
+  local most = least
+  for _, value in ipairs(values) do
+    least, most = math.min(least, scale(value)), math.max(most, scale(value))
+  end
+  -- A bar as tall as the foot of a logarithmic axis would not show.
+  local ticks = round_ticks(least - (is_log and from_zero and 0.01 or 0), most, is_log and 1 or 0)
+  local first, last = ticks[1], ticks[#ticks]
+  for i = 1, is_log and #ticks or 0 do
+    ticks[i] = 10 ^ ticks[i]
   end
   return {
     ticks = ticks,
     share = function(value)
-      return value / ticks[#ticks]
+      return (scale(value) - first) / (last - first)
     end,
   }
 end
 
----Sorts each series by x, and gives axes that start at zero.
+---Sorts each series by x, and gives axes that hold every point.
 ---@param chart ge.Chart
 ---@return ge.Axis x
 ---@return ge.Axis y
 return function(chart)
+  local xs, ys = {}, {}
   for _, series in ipairs(chart.series) do
     table.sort(series.points, function(a, b)
       return a[1] < b[1]
     end)
+    for _, point in ipairs(series.points) do
+      xs[#xs + 1] = point[1]
+      xs[#xs + 1] = point[3]
+      ys[#ys + 1] = (point[2] > 0 or not chart.log_y) and point[2] or nil
+    end
   end
-  return axis(chart, 1), axis(chart, 2)
+  return axis(xs, chart.log_x, chart.from_zero), axis(ys, chart.log_y, chart.from_zero or chart.bars)
 end

@@ -3,7 +3,8 @@ local axes = require("gengine.plots.axes")
 local text = require("gengine.text")
 local units = require("gengine.units")
 
-local LEFT, TOP, WIDTH, HEIGHT, BOTTOM, LEGEND_ROW = 56, 14, 380, 260, 48, 18
+local LEFT, TOP, WIDTH, HEIGHT, BOTTOM, LEGEND_ROW = 68, 28, 380, 260, 48, 18
+local MOST_MARKED = 30
 
 ---Okabe and Ito's palette for colour-blind readers, without its yellow and black.
 local COLOURS = { "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9" }
@@ -61,9 +62,26 @@ local function frame(chart, x, y)
     parts[#parts + 1] = label(at, bottom + 18, ("%g"):format(tick), 'text-anchor="middle"')
   end
   parts[#parts + 1] = ('<path d="M%d %dv%dh%d" fill="none" stroke="#000"/>'):format(LEFT, TOP, HEIGHT, WIDTH)
-  parts[#parts + 1] = label(LEFT + WIDTH / 2, bottom + 38, chart.x_label, 'text-anchor="middle"')
-  parts[#parts + 1] = label(-TOP - HEIGHT / 2, 18, chart.y_label, 'text-anchor="middle" transform="rotate(-90)"')
+  parts[#parts + 1] = label(LEFT + WIDTH / 2, bottom + 38, chart.x_label or "", 'text-anchor="middle"')
+  parts[#parts + 1] = label(-TOP - HEIGHT / 2, 18, chart.y_label or "", 'text-anchor="middle" transform="rotate(-90)"')
+  parts[#parts + 1] = label(LEFT, 16, chart.title or "", 'font-weight="bold"')
   return parts
+end
+
+---@param bars number[][]
+---@param x ge.Axis
+---@param y ge.Axis
+---@return string
+local function histogram(bars, x, y)
+  local outlines = {}
+  for _, bar in ipairs(bars) do
+    if bar[2] > 0 then
+      local left, right = LEFT + x.share(bar[1]) * WIDTH, LEFT + x.share(bar[3]) * WIDTH
+      local height = math.max(y.share(bar[2]) * HEIGHT, 1)
+      outlines[#outlines + 1] = ("M%.1f %dv%.1fH%.1fV%dz"):format(left, TOP + HEIGHT, -height, right, TOP + HEIGHT)
+    end
+  end
+  return ('<path d="%s" fill="%s" stroke="#fff" stroke-width="0.5"/>'):format(table.concat(outlines), COLOURS[1])
 end
 
 ---@param chart ge.Chart
@@ -71,7 +89,8 @@ end
 return function(chart)
   local x, y = axes(chart)
   local parts, legend, longest, solid, dashed = frame(chart, x, y), LEFT + WIDTH + 18, 0, 0, 0
-  for number, series in ipairs(chart.series) do
+  parts[#parts + 1] = chart.bars and histogram(chart.series[1].points, x, y)
+  for number, series in ipairs(chart.bars and {} or chart.series) do
     local style = series.dashed and REFERENCES[dashed % #REFERENCES + 1]
       or { colour = COLOURS[solid % #COLOURS + 1], marker = MARKERS[solid % #MARKERS + 1] }
     solid, dashed = solid + (series.dashed and 0 or 1), dashed + (series.dashed and 1 or 0)
@@ -79,12 +98,16 @@ return function(chart)
     for i, point in ipairs(series.points) do
       points[i] = { LEFT + x.share(point[1]) * WIDTH, TOP + HEIGHT - y.share(point[2]) * HEIGHT }
     end
-    parts[#parts + 1] = line(points, style, points)
-    parts[#parts + 1] = line({ { legend, row }, { legend + 28, row } }, style, { { legend + 14, row } })
-    parts[#parts + 1] = label(legend + 35, row + 4, series.name)
-    longest = math.max(longest, units.width(series.name))
+    parts[#parts + 1] = line(points, style, #points <= MOST_MARKED and points or {})
+    if series.name ~= "" then
+      parts[#parts + 1] = line({ { legend, row }, { legend + 28, row } }, style, { { legend + 14, row } })
+      parts[#parts + 1] = label(legend + 35, row + 4, series.name)
+      longest = math.max(longest, units.width(series.name))
+    end
   end
-  local width, height = legend + 45 + 7 * longest, TOP + math.max(HEIGHT + BOTTOM, (#chart.series + 1) * LEGEND_ROW)
+  local width =
+    math.max(longest > 0 and legend + 45 + 7 * longest or legend + 10, LEFT + 8 * units.width(chart.title or ""))
+  local height = TOP + math.max(HEIGHT + BOTTOM, (#chart.series + 1) * LEGEND_ROW)
   local opening = '<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %d %d" '
     .. 'font-family="Helvetica, Arial, sans-serif" font-size="12">\n<rect width="100%%" height="100%%" fill="#fff"/>\n'
   return opening:format(width, height, width, height) .. table.concat(parts, "\n") .. "\n</svg>\n"

@@ -1,4 +1,5 @@
 -- Runs in a policy's own Lua state, where the engine calls it with "start", "plan" or "stats".
+local class = require("gengine.class")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local ge = require("gengine")
@@ -11,22 +12,39 @@ local source = require("gengine.policy.source")
 local transfer = require("gengine.policy.transfer")
 local view = require("gengine.array.view")
 
----What a policy is given.
+---What a policy is given. It is read-only.
+---Example: policy = function(cache) print(cache.capacity); return {} end
 ---@class ge.Cache: ge.PolicyContext
----@field graph ge.Graph
----@field seeds ge.Array
----@field fanouts integer[]
----@field batch_size integer
----@field capacity integer
----@field node_count integer
----@field lookahead integer
----@field options table
+---@field graph ge.Graph The graph that is sampled.
+---@field seeds ge.Array The seeds of an epoch.
+---@field fanouts integer[] The fan-outs.
+---@field batch_size integer Seeds a batch.
+---@field capacity integer Its slots.
+---@field node_count integer The table's rows.
+---@field lookahead integer The batches that it sees coming.
+---@field options table The config's cache.host.options.
 ---@field node ge.View The node in each slot, or -1.
 ---@field slot ge.View The slot of each node, or -1.
 ---@field batch integer This batch's number, counted across epochs.
 ---@field next_use ge.View The first batch after this one, within the look-ahead, that needs each node.
----@field never integer
-local Cache = {}
+---@field never integer A next use that is larger than any.
+local Cache = class.publish("ge.Cache", {})
+
+---What a policy returns. A policy is a function that is given the cache; it runs in a Lua state of its own, where
+---`ge` is a global. Every hook is optional, and with only `rank`, `insert` and `stats` the policy is static.
+---Example: policy = function(cache) return { evict = function() return math.random(cache.capacity) - 1 end } end
+---@class ge.Hooks
+---@field rank? fun(): any Once: gives a score for each node, and the highest fill the cache.
+---@field epoch_begin? fun(epoch: integer) Before an epoch.
+---@field epoch_end? fun(epoch: integer) After it.
+---@field batch_begin? fun(nodes: ge.View) Before a batch, with its distinct nodes.
+---@field batch_end? fun() After it.
+---@field upcoming? fun(slot: integer, node: integer) A cached node's next use has come into view.
+---@field hit? fun(slot: integer, node: integer) For each of the batch's nodes that is cached.
+---@field miss? fun(node: integer) Then for each of the others.
+---@field evict? fun(node: integer): integer? If no slot is free: gives the slot that it takes, or nil.
+---@field insert? fun(slot: integer, node: integer) A node has taken a slot.
+---@field stats? fun(): table Gives named numbers to add to the stats.
 
 ---Whether each hook makes a policy dynamic.
 local HOOKS = { rank = false, insert = false, stats = false }
@@ -57,6 +75,7 @@ local function check_self(self, method)
 end
 
 ---How often each node appears in the batches of some epochs that never really happen.
+---Example: hooks = { rank = function() return cache:presample(2) end }
 ---@param epochs? integer
 ---@return ge.Array
 function Cache:presample(epochs)
@@ -81,6 +100,7 @@ function Cache:presample(epochs)
 end
 
 ---Holds the highest-scoring nodes from now on.
+---Example: hooks = { epoch_end = function() cache:refill(scores) end }
 ---@param scores ge.Array|ge.View|number[]
 function Cache:refill(scores)
   check_self(self, "refill")

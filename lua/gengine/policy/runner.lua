@@ -5,13 +5,13 @@ local transfer = require("gengine.policy.transfer")
 
 ---What a policy is told about the batches to come.
 ---@class ge.PolicyContext
----@field graph? ge.Graph
----@field seeds? ge.Array
----@field fanouts? integer[]
----@field batch_size? integer
----@field expand string
----@field replace boolean
----@field seed integer
+---@field graph? ge.Graph The graph that is sampled.
+---@field seeds? ge.Array The seeds of an epoch.
+---@field fanouts? integer[] The fan-outs.
+---@field batch_size? integer Seeds a batch.
+---@field expand string "all" or "new".
+---@field replace boolean Whether draws are with replacement.
+---@field seed integer The seed of the draws, and of math.random.
 
 ---@class ge.PolicyRunner
 ---@field source ge.PolicySource

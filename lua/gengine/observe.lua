@@ -1,0 +1,98 @@
+-- What a run records beside its work: a timeline for --trace, and a line an epoch for --metrics.
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+
+local observe = {}
+
+---@type ge.Timeline?
+local timeline
+---@type ge.Metrics?
+local metrics
+---@type function[]
+local finishers = {}
+
+---Records something that the script's thread did, from `start` until now.
+---@param name string
+---@param start number
+---@param epoch? integer
+---@param index? integer
+function observe.record(name, start, epoch, index)
+  if timeline then
+    timeline:add(name, start, core.now(), epoch, index)
+  end
+end
+
+---@param name string
+---@param start number
+---@param ... any
+---@return any ...
+local function end_span(name, start, ...)
+  observe.record(name, start)
+  return ...
+end
+
+---Calls `body`, and shows the call under `name` in the timeline of `--trace`. Gives what `body` gives.
+---Example: ge.span("evaluate", model.accuracy, model, loader, data.split.valid)
+---@param name string
+---@param body function
+---@param ... any Arguments for `body`.
+---@return any ...
+function observe.span(name, body, ...)
+  if type(name) ~= "string" or type(body) ~= "function" then
+    errors.fail("ge.span takes a name and a function, got %s and %s", errors.show(name), errors.show(body))
+  end
+  local start = core.now()
+  return end_span(name, start, body(...))
+end
+
+---Adds the script's own values to the latest epoch's line in the file of `--metrics`, if there is one.
+---Example: ge.metrics{ loss = 0.31, valid = 0.92 }
+---@param values table<string, any>
+function observe.metrics(values)
+  if type(values) ~= "table" or values[1] ~= nil then
+    errors.fail("ge.metrics takes named values such as {loss = 0.3}, got %s", errors.show(values))
+  elseif metrics then
+    metrics:add(values)
+  end
+end
+
+---A loader tells of each epoch as it starts.
+---@param epoch integer
+---@param cfg table
+---@param read_stats fun(): ge.Stats
+function observe.epoch(epoch, cfg, read_stats)
+  if metrics then
+    metrics:begin(epoch, cfg, read_stats)
+  end
+end
+
+---Writes what was recorded. The command line calls this however a command ends.
+function observe.finish()
+  while finishers[1] do
+    table.remove(finishers)()
+  end
+end
+
+---Starts to record. The files are made now, so that a wrong path shows before the run.
+---@param paths { trace: string?, metrics: string? }
+function observe.start(paths)
+  if paths.trace then
+    timeline = require("gengine.observe.timeline")(paths.trace)
+    finishers[#finishers + 1] = function()
+      timeline:write()
+    end
+  end
+  if paths.metrics then
+    metrics = require("gengine.observe.metrics")(paths.metrics)
+    finishers[#finishers + 1] = function()
+      metrics:flush()
+    end
+  end
+  local exit = os.exit
+  rawset(os, "exit", function(...)
+    observe.finish()
+    exit(...)
+  end)
+end
+
+return observe

@@ -1,0 +1,190 @@
+-- Histograms and line charts, for the terminal or as SVG.
+local class = require("gengine.class")
+local errors = require("gengine.errors")
+local files = require("gengine.files")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local svg = require("gengine.plots.svg")
+local terminal = require("gengine.plots.terminal")
+
+---Histograms and line charts, for the terminal or as SVG.
+---Example: ge.plot.histogram(g:in_degrees(), { log_y = true }):save("degrees.svg")
+---@class ge.Plotting
+local plot = {}
+
+---A chart. Printing it draws it in the terminal.
+---Example: print(ge.plot.lines{ loss = { 1.4, 0.6, 0.4 } })
+---@class ge.Plot
+---@field package chart ge.Chart
+local Plot = class.publish("ge.Plot", {})
+Plot.__index = Plot
+
+---Writes the chart as an SVG file.
+---Example: plot:save("loss.svg")
+---@param path string
+function Plot:save(path)
+  files.write(path, svg(self.chart))
+end
+
+---@return string
+function Plot:__tostring()
+  return terminal(self.chart)
+end
+
+---@class ge.PlotOptions
+---@field title? string Above the chart.
+---@field x_label? string Below it.
+---@field y_label? string Beside it.
+---@field log_x? boolean A logarithmic axis, which leaves out what is not above zero.
+---@field log_y? boolean The same for y.
+
+local LINE_OPTIONS = options.map({
+  { "title", options.text() },
+  { "x_label", options.text() },
+  { "y_label", options.text() },
+  { "log_x", options.boolean(false) },
+  { "log_y", options.boolean(false) },
+})
+local HISTOGRAM_OPTIONS = options.extend(LINE_OPTIONS, { { "bins", options.integer(20, 1, 1000) } })
+
+---@param values any
+---@param what string
+---@return ge.View
+local function numbers(values, what)
+  local array = type(values) == "table" and errors.within(what, make.array, "f64", values) or make.expect(values, what)
+  return array:astype("f64"):view()
+end
+
+---@param value number
+---@param is_log boolean?
+---@return boolean
+local function is_drawable(value, is_log)
+  return math.abs(value) < 1e300 and (value > 0 or not is_log)
+end
+
+---Says in the title what a chart could not show.
+---@param chart table
+---@param drawn integer
+---@param total integer
+---@return ge.Plot
+local function finish(chart, drawn, total)
+  if drawn == 0 then
+    errors.fail("there is nothing to plot: expected a finite number, above zero on a logarithmic axis")
+  elseif drawn < total then
+    chart.title = ("%s(%d of %d values cannot be shown)"):format(
+      chart.title and chart.title .. " " or "",
+      total - drawn,
+      total
+    )
+  end
+  return setmetatable({ chart = chart }, Plot)
+end
+
+---Edges that grow evenly, or by a factor. Those for integers are integers, so no bin is empty by accident.
+---@param least number
+---@param most number
+---@param chart table
+---@param are_integers boolean
+---@return number[]
+local function bin_edges(least, most, chart, are_integers)
+  local edges, step = { least }, (most + 1 - least) / chart.bins
+  most = are_integers and most + 1 or most > least and most or least + math.max(math.abs(least), 1)
+  for bin = 1, chart.bins do
+    local edge = chart.log_x and least * (most / least) ^ (bin / chart.bins)
+      or least + (most - least) * bin / chart.bins
+    edge = are_integers and (chart.log_x and math.ceil(edge - 1e-9) or least + bin * math.ceil(step)) or edge
+    edges[#edges + 1] = edge > edges[#edges] and edges[#edges] < most and edge or nil
+  end
+  edges[2] = edges[2] or least + math.abs(least)
+  return edges
+end
+
+---@class ge.HistogramOptions: ge.PlotOptions
+---@field bins? integer At most this many; by default 20.
+
+---How many of the values fall in each of some bins.
+---Example: print(ge.plot.histogram(data.graph:in_degrees(), { log_x = true, x_label = "in-degree" }))
+---@param values ge.Array|number[]
+---@param given? ge.HistogramOptions
+---@return ge.Plot
+function plot.histogram(values, given)
+  local chart, value = options.copy(options.read(HISTOGRAM_OPTIONS, given)), numbers(values, "the values")
+  local least, most, drawn, are_integers = math.huge, -math.huge, 0, true
+  for i = 0, #value - 1 do
+    if is_drawable(value[i], chart.log_x) then
+      least, most, drawn = math.min(least, value[i]), math.max(most, value[i]), drawn + 1
+      are_integers = are_integers and value[i] % 1 == 0
+    end
+  end
+  local edges, bars = drawn > 0 and bin_edges(least, most, chart, are_integers) or {}, {}
+  for bin = 1, #edges - 1 do
+    bars[bin] = { edges[bin], 0, edges[bin + 1] }
+  end
+  for i = 0, #value - 1 do
+    local low, high = 1, is_drawable(value[i], chart.log_x) and #bars or 0
+    while low < high do
+      local middle = math.ceil((low + high) / 2)
+      low, high = value[i] >= edges[middle] and middle or low, value[i] >= edges[middle] and high or middle - 1
+    end
+    if low == high then
+      bars[low][2] = bars[low][2] + 1
+    end
+  end
+  chart.bars, chart.y_label, chart.series = true, chart.y_label or "count", { { name = "count", points = bars } }
+  return finish(chart, drawn, #value)
+end
+
+---A long series keeps the lowest and the highest point of each run, so that no peak is lost.
+local MOST_POINTS = 2000
+
+---@param xs ge.View?
+---@param ys ge.View
+---@param chart table
+---@return number[][] points
+---@return integer drawn
+local function points_of(xs, ys, chart)
+  local points, drawn, start = {}, 0, 0
+  local growth = chart.log_x and 2 * math.log(#ys) / MOST_POINTS or 0
+  while start < #ys do
+    local run = #ys <= MOST_POINTS and 1 or math.ceil(chart.log_x and (start + 1) * growth or 2 * #ys / MOST_POINTS)
+    local lowest, highest
+    for i = start, math.min(start + run, #ys) - 1 do
+      if is_drawable(ys[i], chart.log_y) and is_drawable(xs and xs[i] or 1, chart.log_x) then
+        lowest, highest =
+          (not lowest or ys[i] < ys[lowest]) and i or lowest, (not highest or ys[i] >= ys[highest]) and i or highest
+        drawn = drawn + 1
+      end
+    end
+    for _, i in ipairs({ lowest, highest ~= lowest and highest or nil }) do
+      points[#points + 1] = { xs and xs[i] or i + 1, ys[i] }
+    end
+    start = start + run
+  end
+  return points, drawn
+end
+
+---Lines by name. Each is a list or an array of y values, drawn at x = 1, 2, 3..., or a table `{x=, y=}`.
+---Example: print(ge.plot.lines({ loss = { 1.4, 0.6, 0.4 } }, { x_label = "epoch", log_y = true }))
+---@param series table<string, any>|ge.Array|number[] One line may come without a name.
+---@param given? ge.PlotOptions
+---@return ge.Plot
+function plot.lines(series, given)
+  local chart, drawn, total = options.copy(options.read(LINE_OPTIONS, given)), 0, 0
+  series = (type(series) ~= "table" or series[1]) and { [""] = series } or series
+  chart.series = {}
+  for number, name in
+    ipairs(errors.sorted_keys(series --[[@as table]]))
+  do
+    local line, what = series[name], "the line " .. errors.show(name)
+    local has_x = type(line) == "table" and line.x
+    local xs, ys = has_x and numbers(line.x, what) or nil, numbers(has_x and line.y or line, what)
+    if xs and #xs ~= #ys then
+      errors.fail("%s has %d x values and %d y values", what, #xs, #ys)
+    end
+    local points, count = points_of(xs, ys, chart)
+    chart.series[number], drawn, total = { name = tostring(name), points = points }, drawn + count, total + #ys
+  end
+  return finish(chart, drawn, total)
+end
+
+return plot

@@ -1,0 +1,44 @@
+-- Turns what was typed into a function.
+
+---Whether `text` is a whole chunk, so that what follows it is at the top level.
+---@param text string
+---@return boolean
+local function is_whole(text)
+  return loadstring(text) ~= nil
+end
+
+---Makes top-level locals global, so that they outlive the line, and so that functions on it share them with later lines.
+---@param source string
+---@return string
+local function hoist_locals(source)
+  local result, copied = "", 0
+  for at, rest in source:gmatch("()%f[%w_]local%s+()") do
+    if is_whole(source:sub(1, at - 1)) and at > copied then
+      local names = source:match("^[%a_][%w_]*", rest) or ""
+      while source:match("^%s*,%s*[%a_]", rest + #names) do
+        names = names .. source:match("^%s*,%s*[%w_]+", rest + #names)
+      end
+      local has_value = names == "function" or source:match("^%s*=", rest + #names)
+      result, copied =
+        result .. source:sub(copied + 1, at - 1) .. names .. (has_value and "" or " = nil;"), rest + #names - 1
+    end
+  end
+  return result .. source:sub(copied + 1)
+end
+
+---@param source string
+---@return function? chunk
+---@return string? problem
+---@return boolean? is_incomplete Whether more lines could complete it.
+return function(source)
+  source = source:gsub("^%s*=", "")
+  local expression, as_expression = loadstring("return " .. source, "=input")
+  if expression then
+    return expression
+  end
+  local statements, problem = loadstring(source, "=input")
+  if statements then
+    return loadstring(hoist_locals(source), "=input")
+  end
+  return nil, problem, (problem .. "\n"):find("'<eof>'\n") ~= nil or (as_expression .. "\n"):find("'<eof>'\n") ~= nil
+end
