@@ -1,0 +1,134 @@
+// Device memory, and who may reach which allocation. Device pages are inaccessible except while a driver
+// call runs work that uses them.
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "driver/driver.h"
+
+using namespace rig;
+
+constexpr size_t page_bytes = 4096;
+constexpr size_t promised_alignment = 256;
+// Freed addresses stay reserved for a while, so that a stale pointer does not land in a new allocation.
+constexpr size_t quarantine_length = 256;
+
+static std::vector<Allocation *> &open_allocations = *new std::vector<Allocation *>;
+static std::deque<Range> &quarantine = *new std::deque<Range>;
+
+static void protect(const Allocation &allocation, int protection) {
+  if (mprotect(allocation.mapping.bytes(), allocation.mapping.size - page_bytes, protection) != 0) {
+    perror("rig: cannot change the protection of device memory");
+    abort();
+  }
+}
+
+static void *reserve(void *address, size_t size) {
+  return mmap(address, size, PROT_NONE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0), -1, 0);
+}
+
+static size_t free_bytes(const Context *context) {
+  size_t total = driver.settings.memory;
+  return total - std::min(total, context->bytes_used);
+}
+
+Allocation *rig::allocation_at(Range range) {
+  auto after = driver.allocations.lower_bound(range.end());
+  if (after == driver.allocations.begin())
+    return nullptr;
+  Allocation &candidate = std::prev(after)->second;
+  return candidate.range.overlaps(range) ? &candidate : nullptr;
+}
+
+bool rig::visible_from(const Context *context, const Allocation &allocation) {
+  return allocation.kind != Memory::device || allocation.context == context ||
+         context->peers.count(allocation.context);
+}
+
+void rig::open_memory(Allocation &allocation) {
+  if (allocation.kind != Memory::device || allocation.open)
+    return;
+  protect(allocation, PROT_READ | PROT_WRITE);
+  if (!allocation.poisoned) // only now, so that memory never used costs nothing
+    poison(allocation.range);
+  allocation.open = allocation.poisoned = true;
+  open_allocations.push_back(&allocation);
+}
+
+void rig::close_memory() {
+  for (Allocation *allocation : open_allocations) {
+    protect(*allocation, PROT_NONE);
+    allocation->open = false;
+  }
+  open_allocations.clear();
+}
+
+Range rig::reach(const Context *context, Range access, bool writes) {
+  Allocation *allocation = allocation_at(access);
+  if (!allocation || !allocation->range.holds(access) || !visible_from(context, *allocation) ||
+      (writes && allocation->read_only))
+    return {};
+  open_memory(*allocation);
+  return allocation->range;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
+  return call(__func__, needs_context, [&] {
+    Context *context = current_context();
+    if (size == 0)
+      return refuse(CUDA_ERROR_INVALID_VALUE, "cannot allocate 0 bytes");
+    if (size > free_bytes(context))
+      return CUDA_ERROR_OUT_OF_MEMORY;
+    size_t mapped = ((promised_alignment + size + page_bytes - 1) / page_bytes + 1) * page_bytes;
+    void *start = reserve(nullptr, mapped);
+    if (start == MAP_FAILED)
+      return CUDA_ERROR_OUT_OF_MEMORY;
+    Range mapping = range_at(start, mapped), range{mapping.start + promised_alignment, size};
+    driver.allocations[range.start] = {range, Memory::device, context, mapping};
+    context->bytes_used += size;
+    *address = range.start;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return call(__func__, needs_context | always_acts, [&] {
+    auto entry = driver.allocations.find(address);
+    if (entry == driver.allocations.end() || entry->second.kind != Memory::device)
+      return refuse(CUDA_ERROR_INVALID_VALUE, "%#llx does not start a device allocation", address);
+    Allocation &allocation = entry->second;
+    wait_for_context(allocation.context);
+    close_memory();
+    allocation.context->bytes_used -= allocation.range.size;
+    reserve(allocation.mapping.bytes(), allocation.mapping.size); // drops the pages
+    quarantine.push_back(allocation.mapping);
+    if (quarantine.size() > quarantine_length) {
+      munmap(quarantine.front().bytes(), quarantine.front().size);
+      quarantine.pop_front();
+    }
+    driver.allocations.erase(entry);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemGetInfo(size_t *free, size_t *total) {
+  return call(__func__, needs_context, [&] {
+    *free = free_bytes(current_context());
+    *total = driver.settings.memory;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *size, CUdeviceptr address) {
+  return call(__func__, needs_context, [&] {
+    Allocation *allocation = allocation_at({address, 1});
+    if (!allocation)
+      return CUDA_ERROR_NOT_FOUND;
+    if (start)
+      *start = allocation->range.start;
+    if (size)
+      *size = allocation->range.size;
+    return CUDA_SUCCESS;
+  });
+}
