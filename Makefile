@@ -14,7 +14,7 @@ include $(wildcard engine/*/*.mk)
 
 # These are expanded late, so that `make deps run` sees what `deps` installed.
 LIBRARIES += luajit yaml-0.1 liburing
-INCLUDES = -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) openblas))
+INCLUDES = -I. $(BACKEND_FLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) openblas))
 LANGUAGE := -std=c11 -D_GNU_SOURCE
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes $(if $(WERROR),-Werror)
 # Without contraction every CPU path rounds alike. TSan's call stack overflows when Lua errors skip its exits.
@@ -25,7 +25,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(SANI
 AVX2 := -mavx2 -mbmi -mbmi2 -mpopcnt
 
 KERNELS := kernels/cpu/portable.c $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),kernels/cpu/avx2.c)
-SOURCES := $(filter-out engine/cli/%,$(wildcard engine/*/*.c)) $(KERNELS)
+SOURCES := $(filter-out engine/cli/%,$(wildcard engine/*/*.c)) $(KERNELS) $(BACKEND_SOURCES)
 CLI_SOURCES := $(wildcard engine/cli/*.c)
 LUA_SOURCES := $(sort $(shell find lua -name '*.lua' -not -path 'lua/types/*'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
@@ -79,9 +79,9 @@ $(BUILD)/embedded.o: $(BUILD)/embedded.c engine/bind/bind.h
 	@$(COMPILE) -c $< -o $@
 
 # The library is never unloaded, because its threads may outlive the Lua state that loaded it.
-$(BUILD)/libgengine.so.0: $(OBJECTS)
+$(BUILD)/libgengine.so.0: $(OBJECTS) $(BACKEND_STAMP)
 	@echo "LINK $@"
-	@$(COMPILE) -shared -Wl,-soname,$(@F),-z,nodelete $(LDFLAGS) $^ -o $@ $(shell pkg-config --libs $(LIBRARIES)) -lm -ldl
+	@$(COMPILE) -shared -Wl,-soname,$(@F),-z,nodelete $(LDFLAGS) $(OBJECTS) -o $@ $(shell pkg-config --libs $(LIBRARIES)) -lm -ldl
 
 $(BUILD)/libgengine.so $(BUILD)/gengine.so: $(BUILD)/libgengine.so.0
 	@ln -sf $(<F) $@

@@ -22,7 +22,8 @@ typedef enum ge_status {
   GE_NO_MEMORY,
   GE_IO_ERROR,
   GE_POLICY_ERROR,
-  GE_INTERRUPTED
+  GE_INTERRUPTED,
+  GE_DEVICE_ERROR
 } ge_status;
 
 typedef enum ge_dtype {
@@ -44,6 +45,7 @@ typedef struct ge_tensor {
   ge_dtype dtype;
   int dims;
   int64_t shape[GE_MAX_DIMS];
+  int gpu; /* the GPU whose memory holds `data`, or -1 for the host */
 } ge_tensor;
 
 typedef struct ge_feed ge_feed;
@@ -65,7 +67,8 @@ GE_API void ge_feed_close(ge_feed *feed);
 /* Starts an epoch, counted from 1. */
 GE_API ge_status ge_feed_epoch(ge_feed *feed, int64_t epoch);
 
-/* Gives the next batch, which the caller releases, or NULL at the end of the epoch. */
+/* Gives the next batch, which the caller releases, or NULL at the end of the epoch. On a GPU its bytes have
+ * arrived, and the caller finishes its own work on them before it releases the batch. */
 GE_API ge_status ge_feed_next(ge_feed *feed, ge_batch **batch);
 
 /* Finds "seeds", "nodes", "blocks.1.indptr" (also indices, edge_ids), or a prefetched column: "node.x",

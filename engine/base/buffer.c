@@ -35,8 +35,11 @@ ge_buffer *ge_buffer_retain(ge_buffer *buffer) {
 }
 
 void ge_buffer_release(ge_buffer *buffer) {
-  if (buffer && --buffer->references == 0)
-    buffer->dispose(buffer);
+  if (!buffer || --buffer->references > 0)
+    return;
+  if (buffer->attachment)
+    buffer->attachment->end(buffer);
+  buffer->dispose(buffer);
 }
 
 ge_status ge_buffer_pool_new(int keep, ge_buffer_pool **pool) {

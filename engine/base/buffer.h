@@ -7,6 +7,13 @@
 
 typedef struct ge_buffer_pool ge_buffer_pool;
 
+struct ge_buffer;
+
+/* Something that must end before a buffer's memory is freed or reused. */
+typedef struct ge_attachment {
+  void (*end)(struct ge_buffer *);
+} ge_attachment;
+
 typedef struct ge_buffer {
   atomic_int references;
   char *data;
@@ -14,6 +21,9 @@ typedef struct ge_buffer {
   void (*dispose)(struct ge_buffer *); /* runs when the last reference goes */
   ge_buffer_pool *pool;
   struct ge_buffer *next_free;
+  ge_attachment *attachment;
+  struct ge_gpu *gpu; /* if set, `data` is an address on this GPU, which the host must not touch */
+  atomic_uint queues; /* a bit for each of a GPU's queues that has used the buffer */
 } ge_buffer;
 
 /* Zeroed host memory. */

@@ -25,14 +25,16 @@ static ge_array check_layout(lua_State *L, int at, ge_dtype dtype) {
   return layout;
 }
 
+ge_array ge_check_layout(lua_State *L, int at) { return check_layout(L, at + 1, check_dtype(L, at)); }
+
 static int zeros(lua_State *L) {
-  ge_array layout = check_layout(L, 2, check_dtype(L, 1));
+  ge_array layout = ge_check_layout(L, 1);
   return ge_give(L, ge_array_new(layout.dtype, layout.dims, layout.shape, ge_push_array(L)));
 }
 
 /* Gives the type, the number of rows and of dimensions, and whether it is read-only. */
 static int describe(lua_State *L) {
-  const ge_array *array = ge_check_array(L, 1);
+  const ge_array *array = ge_check_anywhere(L, 1);
   lua_pushstring(L, ge_dtype_names[array->dtype]);
   lua_pushnumber(L, (double)array->shape[0]);
   lua_pushinteger(L, array->dims);
@@ -41,7 +43,7 @@ static int describe(lua_State *L) {
 }
 
 static int shape(lua_State *L) {
-  const ge_array *array = ge_check_array(L, 1);
+  const ge_array *array = ge_check_anywhere(L, 1);
   lua_createtable(L, array->dims, 0);
   for (int i = 0; i < array->dims; i++) {
     lua_pushnumber(L, (double)array->shape[i]);
@@ -60,7 +62,7 @@ static int memory(lua_State *L) {
 }
 
 static int reshape(lua_State *L) {
-  const ge_array *array = ge_check_array(L, 1);
+  const ge_array *array = ge_check_anywhere(L, 1);
   ge_array layout = check_layout(L, 2, array->dtype);
   if (ge_array_count(&layout) != ge_array_count(array))
     ge_raise(L, "cannot reshape %s into %s", ge_array_label(array).text, ge_array_label(&layout).text);
@@ -72,7 +74,7 @@ static int reshape(lua_State *L) {
 }
 
 static int slice(lua_State *L) {
-  const ge_array *array = ge_check_array(L, 1);
+  const ge_array *array = ge_check_anywhere(L, 1);
   int64_t start = ge_check_integer(L, 2, 0, array->shape[0], "start");
   int64_t stop = ge_check_integer(L, 3, start, array->shape[0], "stop");
   ge_array *result = ge_push_array(L);
@@ -81,8 +83,8 @@ static int slice(lua_State *L) {
 }
 
 static int freeze(lua_State *L) {
-  ge_push_shared(L, ge_check_array(L, 1));
-  ge_check_array(L, lua_gettop(L))->readonly = true;
+  ge_push_shared(L, ge_check_anywhere(L, 1));
+  ge_check_anywhere(L, lua_gettop(L))->readonly = true;
   return 1;
 }
 
@@ -110,8 +112,19 @@ static int store(lua_State *L) {
   return ge_done(L, ge_write_reals(array, at, 1, &value));
 }
 
+/* Ids are checked on the host, so this replaces an argument that is on a GPU with a copy. */
+static const ge_array *check_host_ids(lua_State *L, int at) {
+  const ge_array *given = ge_check_anywhere(L, at);
+  if (!ge_gpu_of(given))
+    return given;
+  ge_array *copy = ge_push_array(L);
+  ge_raise_unless_ok(L, ge_gpu_download(GE_COMPUTING, given, copy));
+  lua_replace(L, at);
+  return copy;
+}
+
 static int ids(lua_State *L) {
-  const ge_array *given = ge_check_array(L, 1);
+  const ge_array *given = check_host_ids(L, 1);
   int64_t limit = ge_check_integer(L, 2, 0, GE_LARGEST_INTEGER, "limit");
   const char *what = luaL_checkstring(L, 3);
   ge_dtype dtype = check_dtype(L, 4);
@@ -120,7 +133,7 @@ static int ids(lua_State *L) {
 }
 
 ge_array *ge_push_ids(lua_State *L, int at, int64_t limit, const char *what, ge_dtype dtype) {
-  const ge_array *given = ge_check_array(L, at);
+  const ge_array *given = check_host_ids(L, at);
   ge_array *checked = ge_push_array(L);
   ge_raise_unless_ok(L, ge_ids_from(given, limit, what, dtype, true, checked));
   return checked;

@@ -27,12 +27,21 @@ static int new_sampler(lua_State *L) {
   return ge_give(L, ge_sampler_new(graph, &options, keep, ge_push_handle(L, &ge_sampler_kind)));
 }
 
+/* Takes a new sampler, and its graph's indptr, indices and edge ids as a GPU sees them. */
+static int move_sampler(lua_State *L) {
+  ge_sampler *sampler = ge_check_handle(L, 1, &ge_sampler_kind);
+  ge_csr rows = {*ge_check_anywhere(L, 2), *ge_check_anywhere(L, 3),
+                 lua_isnoneornil(L, 4) ? (ge_array){0} : *ge_check_anywhere(L, 4)};
+  luaL_argcheck(L, ge_gpu_of(&rows.indptr) && !ge_sampler_is_on_gpu(sampler), 2, "not a move to a GPU");
+  return ge_done(L, ge_sampler_move(sampler, &rows));
+}
+
 static int sample(lua_State *L) {
   ge_sampler *sampler = ge_check_handle(L, 1, &ge_sampler_kind);
   ge_draw draw = {GE_FOR_NEIGHBORS, (uint32_t)ge_check_integer(L, 3, 0, UINT32_MAX, "epoch"),
                   (uint32_t)ge_check_integer(L, 4, 0, UINT32_MAX, "index")};
   ge_array *seeds = ge_push_ids(L, 2, ge_sampler_graph(sampler)->node_count, "seed", GE_I32);
-  ge_status status = ge_batch_sample(sampler, seeds, draw, 0, ge_push_handle(L, &ge_batch_kind));
+  ge_status status = ge_batch_sample(sampler, seeds, draw, NULL, 0, ge_push_handle(L, &ge_batch_kind));
   ge_array_release(seeds);
   return ge_give(L, status);
 }
@@ -77,21 +86,24 @@ static int sizes(lua_State *L) {
 
 static int seconds(lua_State *L) {
   const ge_batch_stats *stats = &check_batch(L)->stats;
-  return push_numbers(
-      L, (double[]){stats->sample_seconds, stats->plan_seconds, stats->gather_seconds, stats->wait_seconds},
-      4);
+  return push_numbers(L,
+                      (double[]){stats->sample_seconds, stats->plan_seconds, stats->gather_seconds,
+                                 stats->wait_seconds, stats->copy_seconds},
+                      5);
 }
 
 int ge_push_counts(lua_State *L, ge_counts counts) {
   return push_numbers(L,
                       (double[]){(double)counts.hits, (double)counts.misses, (double)counts.refilled,
-                                 (double)counts.disk_bytes},
-                      4);
+                                 (double)counts.disk_bytes, (double)counts.gpu_hits,
+                                 (double)counts.gpu_misses, (double)counts.gpu_refilled},
+                      7);
 }
 
 static int cache_counts(lua_State *L) { return ge_push_counts(L, check_batch(L)->stats.cached); }
 
 const luaL_Reg ge_batch_functions[] = {{"sampler", new_sampler},
+                                       {"sampler_move", move_sampler},
                                        {"sample", sample},
                                        {"batch_array", array},
                                        {"batch_block_counts", block_counts},

@@ -20,7 +20,7 @@ extern const ge_kind ge_graph_kind, ge_sampler_kind, ge_batch_kind, ge_feature_k
 
 extern const luaL_Reg ge_array_functions[], ge_graph_functions[], ge_batch_functions[],
     ge_feature_functions[], ge_loader_functions[], ge_policy_functions[], ge_nn_functions[],
-    ge_file_functions[], ge_yaml_functions[], ge_system_functions[];
+    ge_file_functions[], ge_yaml_functions[], ge_gpu_functions[], ge_system_functions[];
 
 /* The Lua library, ended by a NULL name. The build generates it. */
 typedef struct ge_module {
@@ -65,15 +65,24 @@ ge_array *ge_push_array(lua_State *L);
 /* Pushes a share of an array, or nil for none. */
 void ge_push_shared(lua_State *L, const ge_array *array);
 
-/* These refuse other values and closed handles. */
+/* These refuse other values and closed handles, and all but the last two an array on a GPU. */
 void *ge_check_handle(lua_State *L, int at, const ge_kind *kind);
 ge_array *ge_check_array(lua_State *L, int at);
 ge_array *ge_check_writable(lua_State *L, int at);
+ge_array *ge_check_anywhere(lua_State *L, int at);
+ge_array *ge_check_writable_anywhere(lua_State *L, int at);
 
-/* Pushes the argument as ids in [0, limit), by the rules of ge_ids_from, sharing it where it can. */
+/* Reads an element type and, after it, a shape. */
+ge_array ge_check_layout(lua_State *L, int at);
+/* Opens the GPU of an index. */
+ge_gpu *ge_check_gpu(lua_State *L, int at);
+/* A loader's or a feature's route, from the fields "gpu" and "pageable". */
+ge_route ge_route_field(lua_State *L, int table);
+
+/* Pushes the argument as host ids in [0, limit), by the rules of ge_ids_from, sharing it where it can. */
 ge_array *ge_push_ids(lua_State *L, int at, int64_t limit, const char *what, ge_dtype dtype);
 
-/* Pushes the hits, misses, refilled rows and bytes from disk, and returns 4. */
+/* Pushes the counts in the order of their fields, and returns how many. */
 int ge_push_counts(lua_State *L, ge_counts counts);
 
 /* Pushes the metatables, by the name of their kind. */

@@ -18,13 +18,21 @@ static ge_feature *check_unclaimed(lua_State *L) {
 
 /* Gives the feature, and whether its disk uses io_uring and direct reads. */
 static int new_feature(lua_State *L) {
-  const ge_array *rows = ge_check_array(L, 1);
+  const ge_array *rows = ge_check_anywhere(L, 1);
   luaL_checktype(L, 2, LUA_TTABLE);
   ge_feature_options options = {.capacity = ge_integer_field(L, 2, "capacity", 0, rows->shape[0]),
                                 .lookahead = ge_integer_field(L, 2, "lookahead", 0, INT32_MAX - 1),
                                 .widen = ge_flag_field(L, 2, "widen"),
                                 .on_disk = ge_flag_field(L, 2, "on_disk"),
-                                .disk = {ge_flag_field(L, 2, "io_uring"), ge_flag_field(L, 2, "direct")}};
+                                .disk = {ge_flag_field(L, 2, "io_uring"), ge_flag_field(L, 2, "direct")},
+                                .route = ge_route_field(L, 2)};
+  lua_getfield(L, 2, "in_place");
+  lua_getfield(L, 2, "below");
+  if (!lua_isnil(L, -2))
+    options.in_place = *ge_check_anywhere(L, lua_gettop(L) - 1);
+  else
+    ge_check_array(L, 1);
+  options.below = lua_isnil(L, -1) ? NULL : ge_check_handle(L, lua_gettop(L), &ge_feature_kind);
   ge_raise_unless_ok(L, ge_feature_new(rows, &options, ge_push_handle(L, &ge_feature_kind)));
   lua_pushboolean(L, options.disk.io_uring);
   lua_pushboolean(L, options.disk.direct);
@@ -99,6 +107,10 @@ static int gather(lua_State *L) {
         ge_feature_gather(feature, ge_workers_shared(), &request, drives ? &plan : NULL, NULL, rows, &counts);
   if (status != GE_OK && drives)
     ge_feature_rewind(feature);
+  /* The script may write to a pinned table as soon as this returns. */
+  ge_route route = ge_feature_options_of(feature)->route;
+  if (status == GE_OK && route.gpu)
+    status = GE_ON(route.gpu, drain, route.queue);
   ge_plan_release(&plan);
   ge_request_release(&request);
   ge_array_release(ids);
@@ -109,7 +121,7 @@ static int gather(lua_State *L) {
 
 /* Gives a batch's nodes without the repeats among its first `span`. */
 static int distinct(lua_State *L) {
-  int64_t span = ge_check_integer(L, 2, 0, ge_check_array(L, 1)->shape[0], "span");
+  int64_t span = ge_check_integer(L, 2, 0, ge_check_anywhere(L, 1)->shape[0], "span");
   ge_array *ids = ge_push_ids(L, 1, INT32_MAX, "node", GE_I32), *result = ge_push_array(L);
   ge_request request;
   ge_status status = ge_request_new(ids, span, &request);

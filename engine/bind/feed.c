@@ -68,4 +68,7 @@ ge_status ge_feed_epoch(ge_feed *feed, int64_t epoch) {
   return protect(feed, start_epoch);
 }
 
-ge_status ge_feed_next(ge_feed *feed, ge_batch **batch) { return ge_loader_next(feed->loader, batch); }
+ge_status ge_feed_next(ge_feed *feed, ge_batch **batch) {
+  GE_TRY(ge_loader_next(feed->loader, batch));
+  return ge_batch_receive(batch, true);
+}

@@ -51,6 +51,26 @@ static int csr(lua_State *L) {
   return 3;
 }
 
+/* Lists the arrays of the formats that exist. */
+static int arrays(lua_State *L) {
+  ge_graph *graph = check_graph(L);
+  bool has_out = false, has_coo = false;
+  ge_graph_formats(graph, &has_out, &has_coo);
+  const ge_array *all[] = {&graph->in.indptr,
+                           &graph->in.indices,
+                           &graph->in.edge_ids,
+                           has_out ? &graph->out.indptr : NULL,
+                           has_out ? &graph->out.indices : NULL,
+                           has_coo ? &graph->src : NULL,
+                           has_coo ? &graph->dst : NULL};
+  lua_newtable(L);
+  for (size_t i = 0; i < sizeof all / sizeof(void *); i++) {
+    ge_push_shared(L, all[i]);
+    lua_rawseti(L, -2, (int)lua_objlen(L, -2) + 1);
+  }
+  return 1;
+}
+
 static int coo(lua_State *L) {
   ge_graph *graph = check_graph(L);
   ge_raise_unless_ok(L, ge_graph_make_coo(graph));
@@ -92,6 +112,7 @@ const luaL_Reg ge_graph_functions[] = {{"graph_from_edges", from_edges},
                                        {"graph_validate", validate},
                                        {"graph_counts", counts},
                                        {"graph_csr", csr},
+                                       {"graph_arrays", arrays},
                                        {"graph_coo", coo},
                                        {"graph_make_out", make_out},
                                        {"graph_formats", formats},

@@ -38,6 +38,7 @@ static int new_loader(lua_State *L) {
                       .shuffle = ge_flag_field(L, 4, "shuffle"),
                       .drop_last = ge_flag_field(L, 4, "drop_last"),
                       .presample = ge_flag_field(L, 4, "presample"),
+                      .route = ge_route_field(L, 4),
                       .column_count = (int)lua_objlen(L, 3)};
   int threads = (int)ge_integer_field(L, 4, "threads", 1, 1024);
   int depth = (int)ge_integer_field(L, 4, "depth", 0, 1024);

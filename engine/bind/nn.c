@@ -36,48 +36,49 @@ static int random_bits(lua_State *L) {
 
 static int matmul(lua_State *L) {
   static const char *const forms[] = {"a b", "a b'", "a' b", NULL};
-  return ge_done(L, ge_matmul(ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_array(L, 3),
-                              (ge_product)luaL_checkoption(L, 4, NULL, forms), lua_toboolean(L, 5),
-                              ge_check_handle(L, 6, &ge_scratch_kind)));
+  return ge_done(L, ge_matmul(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
+                              ge_check_anywhere(L, 3), (ge_product)luaL_checkoption(L, 4, NULL, forms),
+                              lua_toboolean(L, 5), ge_check_handle(L, 6, &ge_scratch_kind)));
 }
 
 static int mean(lua_State *L) {
-  return ge_done(
-      L, ge_mean(ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_array(L, 3), ge_check_array(L, 4)));
+  return ge_done(L, ge_mean(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
+                            ge_check_anywhere(L, 3), ge_check_anywhere(L, 4)));
 }
 
 static int mean_backward(lua_State *L) {
-  return ge_done(L, ge_mean_backward(ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_array(L, 3),
-                                     ge_check_array(L, 4)));
+  return ge_done(L, ge_mean_backward(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
+                                     ge_check_anywhere(L, 3), ge_check_anywhere(L, 4)));
 }
 
 static int fill_rows(lua_State *L) {
-  return ge_done(L, ge_fill_rows(ge_check_writable(L, 1), ge_check_array(L, 2)));
+  return ge_done(L, ge_fill_rows(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2)));
 }
 
 static int sum_rows(lua_State *L) {
-  return ge_done(L, ge_sum_rows(ge_check_writable(L, 1), ge_check_array(L, 2)));
+  return ge_done(L, ge_sum_rows(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2)));
 }
 
 static int activate(lua_State *L) {
-  return ge_done(L, ge_activate(ge_check_writable(L, 1), luaL_checknumber(L, 2), check_stream(L, 3)));
+  return ge_done(L,
+                 ge_activate(ge_check_writable_anywhere(L, 1), luaL_checknumber(L, 2), check_stream(L, 3)));
 }
 
 static int activate_backward(lua_State *L) {
-  return ge_done(L,
-                 ge_activate_backward(ge_check_writable(L, 1), ge_check_array(L, 2), luaL_checknumber(L, 3)));
+  return ge_done(L, ge_activate_backward(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
+                                         luaL_checknumber(L, 3)));
 }
 
 static int cross_entropy(lua_State *L) {
   double loss = 0;
-  ge_raise_unless_ok(L, ge_cross_entropy(ge_check_writable(L, 1), ge_check_array(L, 2), &loss));
+  ge_raise_unless_ok(L, ge_cross_entropy(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2), &loss));
   lua_pushnumber(L, loss);
   return 1;
 }
 
 static int adam_step(lua_State *L) {
-  const ge_array *state[] = {ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_writable(L, 3),
-                             ge_check_writable(L, 4)};
+  const ge_array *state[] = {ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
+                             ge_check_writable_anywhere(L, 3), ge_check_writable_anywhere(L, 4)};
   ge_adam adam = {luaL_checknumber(L, 5), luaL_checknumber(L, 6),
                   ge_check_integer(L, 7, 1, GE_LARGEST_INTEGER, "step")};
   return ge_done(L, ge_adam_step(adam, state));

@@ -1,5 +1,7 @@
 #include "engine/base/system.h"
 
+#include <liburing.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -37,6 +39,17 @@ static int cpu_path(lua_State *L) {
   return 1;
 }
 
+/* Gives the reason if the system refuses io_uring. */
+static int io_uring_refusal(lua_State *L) {
+  struct io_uring ring;
+  char reason[128];
+  int result = io_uring_queue_init(1, &ring, 0);
+  if (result == 0)
+    io_uring_queue_exit(&ring);
+  lua_pushstring(L, result == 0 ? NULL : strerror_r(-result, reason, sizeof reason));
+  return 1;
+}
+
 static int check_interrupt(lua_State *L) { return ge_done(L, ge_check_interrupt()); }
 
 static int memory_in_use(lua_State *L) {
@@ -57,6 +70,7 @@ const luaL_Reg ge_system_functions[] = {{"now", now},
                                         {"memory_available", memory_available},
                                         {"terminal_width", terminal_width},
                                         {"cpu_path", cpu_path},
+                                        {"io_uring_refusal", io_uring_refusal},
                                         {"check_interrupt", check_interrupt},
                                         {"memory_in_use", memory_in_use},
                                         {"fail_allocation", fail_allocation},

@@ -64,13 +64,15 @@ const char *ge_check_text(lua_State *L, int at, const char *what) {
   return text;
 }
 
+static int64_t bytes_in_use(void) { return ge_memory_in_use().bytes + ge_gpu_bytes_in_use(); }
+
 /* The collector cannot see the engine's memory, so it is run whenever that has grown by half. */
 static void collect_if_grown(lua_State *L) {
   static _Thread_local int64_t settled;
-  int64_t bytes = ge_memory_in_use().bytes;
+  int64_t bytes = bytes_in_use();
   if (bytes > settled + settled / 2 + ((int64_t)64 << 20)) {
     lua_gc(L, LUA_GCCOLLECT, 0);
-    settled = ge_memory_in_use().bytes;
+    settled = bytes_in_use();
   } else if (bytes < settled) {
     settled = bytes;
   }
@@ -114,15 +116,28 @@ void *ge_check_handle(lua_State *L, int at, const ge_kind *kind) {
   return object;
 }
 
-ge_array *ge_check_array(lua_State *L, int at) {
+ge_array *ge_check_anywhere(lua_State *L, int at) {
   ge_array *array = check_userdata(L, at, &array_kind);
   if (!array->buffer)
     ge_raise(L, "this array belongs to a batch that was given back: call batch:keep(), or clone() the array");
   return array;
 }
 
+ge_array *ge_check_array(lua_State *L, int at) {
+  ge_array *array = ge_check_anywhere(L, at);
+  if (ge_gpu_of(array))
+    ge_raise(L, "this array is on cuda:%d, and it is needed on the host: use to(\"cpu\")",
+             ge_gpu_of(array)->index);
+  return array;
+}
+
 ge_array *ge_check_writable(lua_State *L, int at) {
-  ge_array *array = ge_check_array(L, at);
+  ge_check_array(L, at);
+  return ge_check_writable_anywhere(L, at);
+}
+
+ge_array *ge_check_writable_anywhere(lua_State *L, int at) {
+  ge_array *array = ge_check_anywhere(L, at);
   if (array->readonly)
     ge_raise(L, "this array is read-only: write to a clone() of it");
   return array;

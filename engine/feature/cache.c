@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-ge_status ge_cache_open(ge_cache *cache, const ge_array *table, int64_t capacity) {
-  *cache = (ge_cache){.capacity = capacity, .node_count = table->shape[0]};
+#include "engine/feature/gpu.h"
+
+ge_status ge_cache_open(ge_cache *cache, const ge_array *table, int64_t capacity, ge_route route) {
+  *cache = (ge_cache){.route = route, .capacity = capacity, .node_count = table->shape[0]};
   if (cache->node_count > INT32_MAX)
     return ge_fail(GE_BAD_VALUE, "a cached table has at most %d rows, not %" PRId64, INT32_MAX,
                    cache->node_count);
@@ -13,9 +15,12 @@ ge_status ge_cache_open(ge_cache *cache, const ge_array *table, int64_t capacity
     return GE_NO_MEMORY;
   memset(cache->slot_of, -1, bytes);
   cache->holder = cache->slot_of + cache->node_count;
-  if (ge_rows_new(NULL, table, table->dtype, capacity, &cache->rows) != GE_OK)
-    return ge_fail(GE_NO_MEMORY, "%s: lower cache.host.size", ge_error());
-  return GE_OK;
+  ge_status status = route.gpu
+                         ? ge_gpu_rows_new(route, GE_LASTING, table, table->dtype, capacity, &cache->rows)
+                         : ge_rows_new(NULL, table, table->dtype, capacity, &cache->rows);
+  if (status == GE_NO_MEMORY)
+    return ge_fail(status, "%s: lower cache.%s.size", ge_error(), route.gpu ? "gpu" : "host");
+  return status;
 }
 
 void ge_cache_close(ge_cache *cache) {
@@ -62,7 +67,9 @@ ge_status ge_cache_load(ge_cache *cache, const ge_table *table, ge_workers *work
     if (wanted[slot] >= 0)
       moves[count++] = (ge_keyed){(uint64_t)wanted[slot], slot};
   }
-  ge_status status = ge_table_read(table, workers, moves, count, &cache->rows, disk_bytes);
+  ge_status status = cache->route.gpu ? ge_gpu_table_read(cache->route, table, workers, moves, count,
+                                                          &cache->rows, disk_bytes)
+                                      : ge_table_read(table, workers, moves, count, &cache->rows, disk_bytes);
   for (int64_t i = 0; status == GE_OK && i < count; i++)
     assign(cache, moves[i].value, (int64_t)moves[i].key);
   *loaded += count;
@@ -87,7 +94,8 @@ ge_status ge_cache_admit(ge_cache *cache, ge_workers *workers, const ge_plan *pl
     cache->holder[slots[i]] = SETTLED;
     moves[count++] = (ge_keyed){(uint64_t)(firsts ? firsts[positions[i]] : positions[i]), slots[i]};
   }
-  ge_status status = ge_move_rows(workers, gathered, moves, count, &cache->rows);
+  ge_status status = cache->route.gpu ? ge_gpu_move_rows(cache->route, gathered, moves, count, &cache->rows)
+                                      : ge_move_rows(workers, gathered, moves, count, &cache->rows);
   for (int64_t i = claims - 1; i >= 0; i--) {
     if (slots[i] < 0 || cache->holder[slots[i]] != SETTLED)
       continue;

@@ -2,16 +2,18 @@
  * failures included, a slot that the directory names holds its node's row. */
 #pragma once
 
+#include "engine/array/gpu.h"
 #include "engine/feature/policy.h"
 #include "engine/feature/table.h"
 
 typedef struct ge_cache {
   ge_array rows;
+  ge_route route; /* with a GPU, the rows are there */
   int64_t capacity, node_count;
   int32_t *slot_of, *holder; /* -1 for none */
 } ge_cache;
 
-ge_status ge_cache_open(ge_cache *cache, const ge_array *table, int64_t capacity);
+ge_status ge_cache_open(ge_cache *cache, const ge_array *table, int64_t capacity, ge_route route);
 void ge_cache_close(ge_cache *cache);
 
 /* Makes slot s hold holders[s], reading only the rows that change, and counts those in `loaded`. */

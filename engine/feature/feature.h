@@ -1,10 +1,15 @@
 /* A column with its storage and its cache. A feature is counted, and any thread may gather from it.
  *
  * One driver at a time feeds the policy. It plans its batches in order, and gathers them in the same order
- * with their plans; a plan may run while an earlier batch is gathered. Other readers only look up. */
+ * with their plans; a plan may run while an earlier batch is gathered. Other readers only look up.
+ *
+ * A feature has one cache. For a GPU, either that is on the host and the rows are staged and copied, or it is
+ * on the GPU and a kernel takes each miss from the table in place or from a second, staged feature below. */
 #pragma once
 
+#include "engine/array/gpu.h"
 #include "engine/feature/policy.h"
+#include "engine/feature/request.h"
 #include "engine/feature/table.h"
 
 typedef struct ge_feature ge_feature;
@@ -14,24 +19,20 @@ typedef struct ge_feature_options {
   bool widen; /* f16 and bf16 rows come out as f32 */
   bool on_disk;
   ge_disk_method disk; /* on return, what the system allowed */
+  ge_route route;      /* where rows arrive; without a GPU, on the host */
+  ge_array in_place;   /* the table as the GPU sees it, or else no array */
+  ge_feature *below;   /* or else NULL; it does not widen, and has no other driver than this feature's */
 } ge_feature_options;
-
-/* Checked ids. A cached feature needs them as i32, with their repeats found. */
-typedef struct ge_request {
-  ge_array ids;
-  ge_array distinct, firsts; /* `firsts` is no array if nothing repeats */
-} ge_request;
 
 /* Hits and misses count distinct nodes. */
 typedef struct ge_counts {
   int64_t hits, misses, refilled, disk_bytes;
+  int64_t gpu_hits, gpu_misses, gpu_refilled;
 } ge_counts;
 
-/* Only the first `span` ids may repeat. */
-ge_status ge_request_new(const ge_array *ids, int64_t span, ge_request *request);
-void ge_request_release(ge_request *request);
 void ge_plan_release(ge_plan *plan);
 
+/* Shares what the options name. */
 ge_status ge_feature_new(const ge_array *rows, ge_feature_options *options, ge_feature **feature);
 ge_feature *ge_feature_retain(ge_feature *feature);
 void ge_feature_release(ge_feature *feature);
@@ -39,8 +40,11 @@ void ge_feature_release(ge_feature *feature);
 const ge_feature_options *ge_feature_options_of(const ge_feature *feature);
 int64_t ge_feature_row_count(const ge_feature *feature);
 ge_counts ge_feature_totals(ge_feature *feature);
+/* The GPU's copy of a static cache's directory, for ge_sampler_run. NULL if the feature keeps none. */
+const ge_array *ge_feature_directory(const ge_feature *feature);
 
-/* Gathers into a buffer of `pool`, or a new one for NULL, and adds to `counts`. `plan` is NULL to look up. */
+/* Gathers into a buffer of `pool`, or a new one for NULL, and adds to `counts`. `plan` is NULL to look up.
+ * Rows for a GPU are still on their way, in the route's queue. */
 ge_status ge_feature_gather(ge_feature *feature, ge_workers *workers, const ge_request *request,
                             const ge_plan *plan, ge_buffer_pool *pool, ge_array *rows, ge_counts *counts);
 

@@ -18,8 +18,10 @@ typedef struct ge_question {
   ge_array upcoming;  /* nodes whose next use has come into view; no array without look-ahead */
 } ge_question;
 
-/* All i32. */
+/* The arrays are i32. */
 typedef struct ge_plan {
+  bool made;
+  ge_step step;
   ge_array holders;          /* if given: the node that each slot holds before this batch, or -1 */
   ge_array slots, positions; /* after it, in order, slots[i] takes nodes[positions[i]] unless it is -1 */
 } ge_plan;

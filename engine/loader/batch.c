@@ -5,11 +5,11 @@
 
 #include "engine/base/system.h"
 
-ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, int parts,
-                          ge_batch **batch) {
+ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
+                          int parts, ge_batch **batch) {
   double start = ge_now();
   ge_batch *made = ge_allocate(sizeof *made + (size_t)parts * sizeof(ge_batch_part));
-  ge_status status = made ? ge_sampler_run(sampler, seeds, draw, &made->sample) : GE_NO_MEMORY;
+  ge_status status = made ? ge_sampler_run(sampler, seeds, draw, slot_of, &made->sample) : GE_NO_MEMORY;
   if (status != GE_OK) {
     ge_free(made);
     return status;
@@ -21,6 +21,47 @@ ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw dr
   return GE_OK;
 }
 
+static ge_status send_array(ge_route route, ge_array *array) {
+  if (!array->buffer || ge_gpu_of(array))
+    return GE_OK;
+  ge_array copy;
+  GE_TRY(ge_gpu_upload(route, array, &copy));
+  ge_array_release(array);
+  *array = copy;
+  return GE_OK;
+}
+
+ge_status ge_batch_send(ge_batch *batch, ge_route route) {
+  double start = ge_now();
+  ge_sample *sample = &batch->sample;
+  GE_TRY(send_array(route, &sample->nodes));
+  ge_array_release(&batch->seeds);
+  batch->seeds = ge_array_slice(&sample->nodes, 0, sample->seed_count);
+  for (int hop = 0; hop < sample->hops; hop++) {
+    GE_TRY(send_array(route, &sample->blocks[hop].indptr));
+    GE_TRY(send_array(route, &sample->blocks[hop].indices));
+    GE_TRY(send_array(route, &sample->blocks[hop].edge_ids));
+  }
+  for (int i = 0; i < batch->part_count; i++)
+    GE_TRY(send_array(route, &batch->parts[i].array));
+  batch->gpu = route.gpu;
+  batch->stats.copy_seconds = ge_now() - start;
+  return GE_ON(route.gpu, record, route.queue, &batch->arrival);
+}
+
+ge_status ge_batch_receive(ge_batch **batch, bool on_host) {
+  ge_batch *it = *batch;
+  if (!it || !it->gpu)
+    return GE_OK;
+  ge_status status =
+      on_host ? GE_ON(it->gpu, await, it->arrival) : GE_ON(it->gpu, follow, GE_COMPUTING, it->arrival);
+  if (status != GE_OK) {
+    ge_batch_release(it);
+    *batch = NULL;
+  }
+  return status;
+}
+
 void ge_batch_release(ge_batch *batch) {
   if (!batch)
     return;
@@ -28,6 +69,8 @@ void ge_batch_release(ge_batch *batch) {
     ge_array_release(&batch->parts[i].array);
   ge_array_release(&batch->seeds);
   ge_sample_release(&batch->sample);
+  if (batch->gpu)
+    GE_ON(batch->gpu, drop, batch->arrival);
   ge_free(batch);
 }
 
@@ -66,6 +109,7 @@ ge_status ge_batch_tensor(const ge_batch *batch, const char *name, ge_tensor *te
     return ge_fail(GE_BAD_VALUE, "the batch has no \"%s\": a column must be listed under loader.prefetch",
                    name);
   *tensor = (ge_tensor){.data = array->data, .dtype = array->dtype, .dims = array->dims};
+  tensor->gpu = ge_gpu_of(array) ? ge_gpu_of(array)->index : -1;
   memcpy(tensor->shape, array->shape, sizeof tensor->shape);
   return GE_OK;
 }

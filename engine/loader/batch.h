@@ -12,7 +12,7 @@ typedef struct ge_batch_part {
 } ge_batch_part;
 
 typedef struct ge_batch_stats {
-  double sample_seconds, plan_seconds, gather_seconds, wait_seconds;
+  double sample_seconds, plan_seconds, gather_seconds, copy_seconds, wait_seconds;
   int64_t bytes;
   ge_counts cached; /* of the column that the loader reports on */
 } ge_batch_stats;
@@ -22,13 +22,21 @@ struct ge_batch {
   ge_sample sample;
   ge_array seeds;
   ge_batch_stats stats;
+  ge_gpu *gpu;
+  ge_event *arrival; /* on that GPU, after the last of the copies and gathers */
   int part_count;
   ge_batch_part parts[];
 };
 
-/* Samples a batch, with room for `parts` gathered arrays. */
-ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, int parts,
-                          ge_batch **batch);
+/* Samples a batch, with room for `parts` gathered arrays. `slot_of` is as for ge_sampler_run. */
+ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
+                          int parts, ge_batch **batch);
+
+/* Queues a copy of whatever is still on the host, and marks the batch's arrival. */
+ge_status ge_batch_send(ge_batch *batch, ge_route route);
+/* Makes a script's work on the GPU wait for the arrival, or with `on_host` the calling thread. A failure
+ * releases the batch and leaves NULL. */
+ge_status ge_batch_receive(ge_batch **batch, bool on_host);
 
 /* Blocks count from 1, outermost first. */
 const ge_block *ge_batch_block(const ge_batch *batch, int number);

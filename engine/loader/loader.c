@@ -52,10 +52,6 @@ static uint32_t epoch_of(const job *work) {
 
 static uint32_t index_of(const job *work) { return (uint32_t)(work->number % work->loader->length) + 1; }
 
-static bool has_dynamic_policy(const ge_column *column) {
-  return column->driven && ge_feature_is_dynamic(column->feature);
-}
-
 static void schedule(ge_loader *loader);
 
 /* Called with the lock held, which it gives up. */
@@ -100,7 +96,7 @@ static void run_plan(void *context) {
   double start = ge_now();
   ge_status status = GE_OK;
   for (int i = 0; status == GE_OK && i < loader->recipe.column_count; i++) {
-    if (has_dynamic_policy(&loader->recipe.columns[i]))
+    if (ge_column_has_policy(&loader->recipe.columns[i]))
       status = plan_column(work, loader->recipe.columns[i].feature, &work->plans[i]);
   }
   work->batch->stats.plan_seconds = ge_now() - start;
@@ -146,7 +142,7 @@ static void schedule(ge_loader *loader) {
     launch(loader, loader->planned, run_plan);
   }
 
-  if (loader->recipe.column_count == 0) {
+  if (loader->recipe.column_count == 0 && !loader->recipe.route.gpu) {
     loader->gathered = GE_MAX(loader->gathered, GE_MIN(loader->planned, gather_limit));
   } else if (!loader->gathering && loader->gathered < GE_MIN(loader->planned, gather_limit)) {
     loader->gathering = true;
@@ -196,7 +192,7 @@ static void begin_stream(ge_loader *loader, uint32_t epoch) {
   loader->has_policy = false;
   for (int i = 0; i < loader->recipe.column_count; i++) {
     const ge_column *column = &loader->recipe.columns[i];
-    if (has_dynamic_policy(column)) {
+    if (ge_column_has_policy(column)) {
       loader->has_policy = true;
       loader->lookahead = GE_MAX(loader->lookahead, ge_feature_options_of(column->feature)->lookahead);
     }
@@ -243,6 +239,8 @@ ge_status ge_loader_next(ge_loader *loader, ge_batch **batch) {
     schedule(loader);
   }
   pthread_mutex_unlock(&loader->lock);
+  if (status == GE_OK)
+    status = ge_batch_receive(batch, false);
   if (status != GE_OK)
     stop(loader);
   return status;
@@ -255,6 +253,8 @@ ge_status ge_loader_batch(ge_loader *loader, uint32_t epoch, uint32_t index, ge_
   if (status == GE_OK)
     status = ge_stage_gather(&loader->recipe, loader->workers, &nodes, NULL, *batch);
   ge_request_release(&nodes);
+  if (status == GE_OK)
+    status = ge_batch_receive(batch, false);
   if (status != GE_OK) {
     ge_batch_release(*batch);
     *batch = NULL;

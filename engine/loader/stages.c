@@ -22,6 +22,36 @@ static ge_status choose_seeds(const ge_recipe *recipe, uint32_t epoch, uint32_t 
   return GE_OK;
 }
 
+bool ge_column_has_policy(const ge_column *column) {
+  return column->driven && ge_feature_is_dynamic(column->feature);
+}
+
+static const ge_array *first_directory(const ge_recipe *recipe) {
+  for (int i = 0; i < recipe->column_count; i++) {
+    if (recipe->columns[i].scope == GE_OF_NODES && ge_feature_directory(recipe->columns[i].feature))
+      return ge_feature_directory(recipe->columns[i].feature);
+  }
+  return NULL;
+}
+
+/* The nodes stay on the GPU, unless a policy has to see them. */
+static ge_status request_from_gpu(const ge_recipe *recipe, const ge_array *seeds, const ge_array *directory,
+                                  const ge_sample *sample, ge_request *nodes) {
+  GE_TRY(ge_request_new(seeds, sample->seed_count, nodes));
+  nodes->on_gpu = ge_array_share(&sample->nodes);
+  nodes->directory = directory ? directory->buffer : NULL;
+  nodes->hits = sample->hits;
+  for (int i = 0; i < recipe->column_count && !ge_request_is_on_host(nodes); i++) {
+    if (ge_column_has_policy(&recipe->columns[i])) {
+      ge_request partial = *nodes;
+      ge_status status = ge_request_fetch(&partial, nodes);
+      ge_request_release(&partial);
+      return status;
+    }
+  }
+  return GE_OK;
+}
+
 ge_status ge_stage_sample(const ge_recipe *recipe, uint32_t epoch, uint32_t index, ge_batch **batch,
                           ge_request *nodes) {
   int parts = 0;
@@ -30,11 +60,14 @@ ge_status ge_stage_sample(const ge_recipe *recipe, uint32_t epoch, uint32_t inde
   ge_array seeds;
   GE_TRY(choose_seeds(recipe, epoch, index, &seeds));
   ge_draw draw = {recipe->presample ? GE_FOR_PRESAMPLE_NEIGHBORS : GE_FOR_NEIGHBORS, epoch, index};
-  ge_status status = ge_batch_sample(recipe->sampler, &seeds, draw, parts, batch);
+  const ge_array *directory = first_directory(recipe);
+  ge_status status = ge_batch_sample(recipe->sampler, &seeds, draw, directory, parts, batch);
+  if (status == GE_OK && ge_sampler_is_on_gpu(recipe->sampler))
+    status = request_from_gpu(recipe, &seeds, directory, &(*batch)->sample, nodes);
+  else if (status == GE_OK)
+    status = ge_request_new(&(*batch)->sample.nodes, parts > 0 ? seeds.shape[0] : 0, nodes);
   ge_array_release(&seeds);
-  GE_TRY(status);
-  const ge_sample *sample = &(*batch)->sample;
-  return ge_request_new(&sample->nodes, parts > 0 ? sample->seed_count : 0, nodes);
+  return status;
 }
 
 /* Gathers the next part of the batch. `block` is 0 except for edges. */
@@ -56,6 +89,8 @@ static ge_status gather_part(const ge_column *column, int block, ge_workers *wor
 
 static ge_status gather_ids(const ge_column *column, int block, ge_workers *workers, const ge_array *ids,
                             ge_batch *batch) {
+  if (ge_gpu_of(ids))
+    return gather_part(column, block, workers, &(ge_request){.on_gpu = *ids}, NULL, batch);
   ge_request request;
   bool cached = ge_feature_options_of(column->feature)->capacity > 0;
   GE_TRY(ge_request_new(ids, cached && ids->dtype == GE_I32 ? ids->shape[0] : 0, &request));
@@ -67,16 +102,17 @@ static ge_status gather_ids(const ge_column *column, int block, ge_workers *work
 ge_status ge_stage_gather(const ge_recipe *recipe, ge_workers *workers, const ge_request *nodes,
                           const ge_plan *plans, ge_batch *batch) {
   double start = ge_now();
+  ge_array seeds = nodes->ids; /* borrowed, and on the host wherever the batch was sampled */
+  seeds.shape[0] = batch->sample.seed_count;
   for (int i = 0; i < recipe->column_count; i++) {
     const ge_column *column = &recipe->columns[i];
     if (column->scope == GE_OF_NODES)
-      GE_TRY(
-          gather_part(column, 0, workers, nodes, plans && plans[i].slots.buffer ? &plans[i] : NULL, batch));
+      GE_TRY(gather_part(column, 0, workers, nodes, plans && plans[i].made ? &plans[i] : NULL, batch));
     else if (column->scope == GE_OF_SEEDS)
-      GE_TRY(gather_ids(column, 0, workers, &batch->seeds, batch));
+      GE_TRY(gather_ids(column, 0, workers, &seeds, batch));
     for (int block = 1; column->scope == GE_OF_EDGES && block <= batch->sample.hops; block++)
       GE_TRY(gather_ids(column, block, workers, &ge_batch_block(batch, block)->edge_ids, batch));
   }
   batch->stats.gather_seconds = ge_now() - start;
-  return GE_OK;
+  return recipe->route.gpu ? ge_batch_send(batch, recipe->route) : GE_OK;
 }

@@ -21,11 +21,14 @@ typedef struct ge_recipe {
   int64_t batch_size;
   bool shuffle, drop_last;
   bool presample; /* takes draws that no real epoch uses */
+  ge_route route; /* where batches arrive; without a GPU, on the host */
   int column_count;
   ge_column *columns;
 } ge_recipe;
 
 int64_t ge_recipe_length(const ge_recipe *recipe);
+
+bool ge_column_has_policy(const ge_column *column);
 
 /* Gives the batch and the request for its nodes. The caller releases both, whatever the status. */
 ge_status ge_stage_sample(const ge_recipe *recipe, uint32_t epoch, uint32_t index, ge_batch **batch,

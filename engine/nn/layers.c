@@ -2,7 +2,7 @@
 
 #include "engine/base/workers.h"
 #include "engine/device/cpu.h"
-#include "engine/nn/nn.h"
+#include "engine/nn/gpu.h"
 
 enum { PIECE = 1 << 16 }; /* elements */
 
@@ -32,10 +32,15 @@ static ge_status prepare_passing(const ge_array *sources, const ge_array *destin
   GE_TRY(ge_expect_matrix(sources, -1, -1, "the rows of a block's sources"));
   GE_TRY(ge_expect_matrix(destinations, indptr->shape[0] - 1, sources->shape[1],
                           "the rows of its destinations"));
+  GE_TRY(ge_expect_same_device(sources, destinations));
+  GE_TRY(ge_expect_same_device(sources, indptr));
+  GE_TRY(ge_expect_same_device(sources, indices));
   *job = (passing){{indptr->data, indices->data, sources->shape[1]},
                    destinations->shape[0],
                    sources->data,
                    destinations->data};
+  if (ge_gpu_of(sources))
+    return GE_OK;
   bool bad = job->edges.indptr[0] != 0 || job->edges.indptr[job->dst_count] != indices->shape[0];
   for (int64_t dst = 0; dst < job->dst_count; dst++)
     bad |= job->edges.indptr[dst] > job->edges.indptr[dst + 1];
@@ -54,6 +59,8 @@ ge_status ge_mean(const ge_array *means, const ge_array *rows, const ge_array *i
                   const ge_array *indices) {
   passing job;
   GE_TRY(prepare_passing(rows, means, indptr, indices, &job));
+  if (ge_gpu_of(rows))
+    return ge_gpu_mean(rows, means, indptr, indices, false);
   return ge_parallel_for(job.dst_count, PIECE / job.edges.width + 1, mean_piece, &job);
 }
 
@@ -70,6 +77,8 @@ ge_status ge_mean_backward(const ge_array *row_gradient, const ge_array *mean_gr
                            const ge_array *indptr, const ge_array *indices) {
   passing job;
   GE_TRY(prepare_passing(row_gradient, mean_gradient, indptr, indices, &job));
+  if (ge_gpu_of(row_gradient))
+    return ge_gpu_mean(row_gradient, mean_gradient, indptr, indices, true);
   int64_t sources = row_gradient->shape[0],
           share = sources / (2 * (int64_t)ge_workers_count(ge_workers_shared()));
   return ge_parallel_for(sources, GE_MAX(share, PIECE / job.edges.width) + 1, mean_backward_piece, &job);
@@ -90,6 +99,9 @@ static ge_status fill_piece(void *context, int64_t start, int64_t stop) {
 ge_status ge_fill_rows(const ge_array *out, const ge_array *bias) {
   GE_TRY(ge_expect_matrix(out, -1, -1, "a layer's output"));
   GE_TRY(ge_expect_matrix(bias, 1, out->shape[1], "its bias"));
+  GE_TRY(ge_expect_same_device(out, bias));
+  if (ge_gpu_of(out))
+    return ge_gpu_fill_rows(out, bias);
   broadcast job = {out->data, bias->data, out->shape[1], PIECE / out->shape[1] + 1};
   return ge_parallel_for(out->shape[0], job.grain, fill_piece, &job);
 }
@@ -110,6 +122,9 @@ ge_status ge_sum_rows(const ge_array *bias_gradient, const ge_array *gradient) {
   int64_t rows = gradient->shape[0], width = gradient->shape[1],
           grain = GE_MAX(rows / PARTS, PIECE / width) + 1;
   GE_TRY(ge_expect_matrix(bias_gradient, 1, width, "the gradient of its bias"));
+  GE_TRY(ge_expect_same_device(gradient, bias_gradient));
+  if (ge_gpu_of(gradient))
+    return ge_gpu_sum_rows(bias_gradient, gradient);
   float *parts = ge_allocate((size_t)(PARTS * width) * sizeof *parts);
   if (!parts)
     return GE_NO_MEMORY;
@@ -152,6 +167,8 @@ static ge_status activate_piece(void *context, int64_t start, int64_t stop) {
 ge_status ge_activate(const ge_array *values, double dropout, ge_stream stream) {
   GE_TRY(ge_expect_matrix(values, -1, -1, "a layer's output"));
   activation job = {.values = values->data, .threshold = threshold_for(dropout), .stream = stream};
+  if (ge_gpu_of(values))
+    return ge_gpu_activate(values, NULL, stream, job.threshold, scale_for(job.threshold));
   return ge_parallel_for(ge_array_count(values), PIECE, activate_piece, &job);
 }
 
@@ -167,5 +184,8 @@ ge_status ge_activate_backward(const ge_array *gradient, const ge_array *activat
   GE_TRY(ge_expect_matrix(gradient, activated->shape[0], activated->shape[1], "its gradient"));
   activation job = {
       .values = gradient->data, .activated = activated->data, .threshold = threshold_for(dropout)};
+  GE_TRY(ge_expect_same_device(gradient, activated));
+  if (ge_gpu_of(gradient))
+    return ge_gpu_activate(gradient, activated, job.stream, job.threshold, scale_for(job.threshold));
   return ge_parallel_for(ge_array_count(gradient), PIECE, activate_backward_piece, &job);
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "engine/base/workers.h"
-#include "engine/nn/nn.h"
+#include "engine/nn/gpu.h"
 
 static __typeof__(cblas_sgemm) *sgemm;
 
@@ -87,15 +87,19 @@ static ge_status multiply_transposed(product job, ge_scratch *partial_sums) {
 
 ge_status ge_matmul(const ge_array *out, const ge_array *a, const ge_array *b, ge_product form, bool add,
                     ge_scratch *scratch) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load_blas);
-  if (!sgemm)
-    return ge_fail(GE_IO_ERROR, "the trainer needs OpenBLAS, and libopenblas.so.0 cannot be loaded");
   GE_TRY(ge_expect_matrix(a, -1, -1, "the left factor"));
   int64_t rows = a->shape[form == GE_AT_B], depth = a->shape[form != GE_AT_B];
   GE_TRY(ge_expect_matrix(b, form == GE_A_BT ? -1 : depth, form == GE_A_BT ? depth : -1, "the right factor"));
   int64_t columns = b->shape[form != GE_A_BT];
   GE_TRY(ge_expect_matrix(out, rows, columns, "the product"));
+  GE_TRY(ge_expect_same_device(a, b));
+  GE_TRY(ge_expect_same_device(a, out));
+  if (ge_gpu_of(out))
+    return ge_gpu_matmul(out, a, b, form, add);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load_blas);
+  if (!sgemm)
+    return ge_fail(GE_IO_ERROR, "the trainer needs OpenBLAS, and libopenblas.so.0 cannot be loaded");
   product job = {a->data, b->data, out->data, (int)rows, (int)columns, (int)depth, form == GE_A_BT, add, 0};
   if (form == GE_AT_B)
     return multiply_transposed(job, scratch);

@@ -1,5 +1,5 @@
 /* The operations of the reference trainer, on f32 matrices. Each checks its arguments, and gives the same
- * bits for any number of threads. */
+ * bits for any number of threads. It runs on the device that holds its operands. */
 #pragma once
 
 #include "engine/array/array.h"

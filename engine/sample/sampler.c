@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/device/cpu.h"
+#include "engine/sample/gpu.h"
 
 /* Positions are chosen and read in runs that stay in the cache. */
 enum { PICKS_AT_ONCE = 2048 };
@@ -20,6 +21,7 @@ struct ge_sampler {
   atomic_int references;
   ge_graph *graph;
   ge_sampler_options options;
+  ge_gpu_sampler *on_gpu;
   ge_buffer_pool *pools[GE_MAX_HOPS][ROLES];
   pthread_mutex_t lock; /* guards `idle` */
   workspace *idle;
@@ -91,6 +93,11 @@ static ge_status new_part(const hop *job, int role, int64_t length, const ge_arr
   return GE_OK;
 }
 
+ge_status ge_fail_hop_size(void) {
+  return ge_fail(GE_BAD_VALUE, "a hop would take more than %d edges: lower the batch size or the fan-outs",
+                 INT32_MAX);
+}
+
 /* Finds each destination's row and the place of its edges, and makes the block's arrays. */
 static ge_status lay_out_block(const hop *job, const int32_t *nodes) {
   ge_block *block = job->block;
@@ -105,8 +112,7 @@ static ge_status lay_out_block(const hop *job, const int32_t *nodes) {
   if (edges < 0)
     return ge_fail_row(job->sampler->graph, nodes[job->first - 1 - edges]);
   if (edges + block->dst_count >= INT32_MAX)
-    return ge_fail(GE_BAD_VALUE, "a hop would take more than %d edges: lower the batch size or the fan-outs",
-                   INT32_MAX);
+    return ge_fail_hop_size();
   GE_TRY(new_part(job, INDICES, edges, inherited ? &inherited->indices : NULL, &block->indices));
   if (job->sampler->options.edge_ids)
     GE_TRY(new_part(job, EDGE_IDS, edges, inherited ? &inherited->edge_ids : NULL, &block->edge_ids));
@@ -202,10 +208,7 @@ static ge_status run_hops(const ge_sampler *sampler, workspace *space, ge_draw d
   return GE_OK;
 }
 
-ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, ge_sample *sample) {
-  *sample = (ge_sample){.seed_count = seeds->shape[0], .hops = sampler->options.hops};
-  if (sample->seed_count >= INT32_MAX)
-    return ge_fail(GE_BAD_VALUE, "expected fewer than %d seeds, got %" PRId64, INT32_MAX, sample->seed_count);
+static ge_status run_on_cpu(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, ge_sample *sample) {
   workspace *space = take_workspace(sampler);
   if (!space)
     return GE_NO_MEMORY;
@@ -213,6 +216,17 @@ ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw dra
   sample->nodes.readonly = true;
   ge_status status = run_hops(sampler, space, draw, sample);
   give_workspace_back(sampler, space);
+  return status;
+}
+
+ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
+                         ge_sample *sample) {
+  *sample = (ge_sample){.seed_count = seeds->shape[0], .hops = sampler->options.hops};
+  if (sample->seed_count >= INT32_MAX)
+    return ge_fail(GE_BAD_VALUE, "expected fewer than %d seeds, got %" PRId64, INT32_MAX, sample->seed_count);
+  ge_status status =
+      sampler->on_gpu ? ge_gpu_sampler_run(sampler->on_gpu, &sampler->options, seeds, draw, slot_of, sample)
+                      : run_on_cpu(sampler, seeds, draw, sample);
   if (status != GE_OK)
     ge_sample_release(sample);
   return status;
@@ -245,6 +259,12 @@ ge_status ge_sampler_new(ge_graph *graph, const ge_sampler_options *options, int
   return GE_OK;
 }
 
+ge_status ge_sampler_move(ge_sampler *sampler, const ge_csr *rows) {
+  return ge_gpu_sampler_new(rows, &sampler->on_gpu);
+}
+
+bool ge_sampler_is_on_gpu(const ge_sampler *sampler) { return sampler->on_gpu; }
+
 ge_sampler *ge_sampler_retain(ge_sampler *sampler) {
   sampler->references++;
   return sampler;
@@ -260,6 +280,7 @@ void ge_sampler_release(ge_sampler *sampler) {
     sampler->idle = space->next;
     free_workspace(space);
   }
+  ge_gpu_sampler_free(sampler->on_gpu);
   ge_graph_release(sampler->graph);
   pthread_mutex_destroy(&sampler->lock);
   ge_free(sampler);

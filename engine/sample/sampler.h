@@ -29,6 +29,7 @@ typedef struct ge_block {
 typedef struct ge_sample {
   ge_array nodes; /* i32: the seeds, then each hop's new nodes in ascending order */
   int64_t seed_count;
+  int64_t hits; /* see ge_sampler_run */
   int hops;
   ge_block blocks[GE_MAX_HOPS]; /* nearest the seeds first */
 } ge_sample;
@@ -42,6 +43,14 @@ void ge_sampler_release(ge_sampler *sampler);
 const ge_graph *ge_sampler_graph(const ge_sampler *sampler);
 const ge_sampler_options *ge_sampler_options_of(const ge_sampler *sampler);
 
-/* `seeds` are checked i32 ids. */
-ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, ge_sample *sample);
+/* Makes a new sampler run on the GPU that sees `rows`, which are those of its graph after validation. */
+ge_status ge_sampler_move(ge_sampler *sampler, const ge_csr *rows);
+bool ge_sampler_is_on_gpu(const ge_sampler *sampler);
+
+/* `seeds` are checked i32 ids on the host. On a GPU the sample is finished on return, and if `slot_of` is
+ * given, `hits` counts the nodes after the seeds that have a slot in it. That saves a cache a wait of its
+ * own. */
+ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
+                         ge_sample *sample);
+ge_status ge_fail_hop_size(void);
 void ge_sample_release(ge_sample *sample);

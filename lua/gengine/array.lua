@@ -7,6 +7,7 @@ local files = require("gengine.files")
 local lease = require("gengine.array.lease")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
+local place = require("gengine.array.place")
 local show = require("gengine.array.show")
 local view = require("gengine.array.view")
 
@@ -37,7 +38,7 @@ end
 ---The elements as nested Lua lists.
 ---@return table
 function Array:totable()
-  local shape, elements, at = core.shape(self), view.of(self), 0
+  local shape, elements, at = core.shape(self), view.of(place.on_host(self)), 0
   local function list(dimension)
     local items = {}
     for i = 1, shape[dimension] do
@@ -56,7 +57,7 @@ end
 ---@param path string
 function Array:save(path)
   files.write_with(path, function(writer)
-    core.write_npy(writer, self)
+    core.write_npy(writer, place.on_host(self))
   end)
 end
 
@@ -65,28 +66,50 @@ end
 ---@return ge.Array
 function Array:to(name)
   core.describe(self)
-  device.resolve(name)
+  return place.move(self, device.resolve(name))
+end
+
+---Page-locks the array's memory in place, so that a GPU can read it.
+---@return ge.Array self
+function Array:pin()
+  place.pin({ self })
   return self
+end
+
+---@return ge.Array self
+function Array:unpin()
+  core.unpin(self)
+  return self
+end
+
+---@return boolean
+function Array:is_pinned()
+  return (core.is_pinned(self))
 end
 
 ---A writable copy.
 ---@return ge.Array
 function Array:clone()
-  return (core.convert(self, (core.describe(self))))
+  local index = core.gpu_of(self)
+  return index and core.gpu_copy(self, index) or core.convert(self, (core.describe(self)))
 end
 
 ---A copy of another element type. Fractions are cut off, and a value that does not fit an integer type is an error.
 ---@param dtype ge.Dtype
 ---@return ge.Array
 function Array:astype(dtype)
-  return (core.convert(self, make.check_dtype(dtype)))
+  if core.gpu_of(self) and (dtype == "f32" or dtype == self.dtype) then
+    return dtype == self.dtype and self:clone() or core.gpu_to_f32(self)
+  end
+  local host, home = place.borrow(self)
+  return place.move(core.convert(host, make.check_dtype(dtype)), home)
 end
 
----Whether another array has the same shape and values. NaN equals NaN.
+---Whether another array has the same shape and values, on whatever device. NaN equals NaN.
 ---@param other ge.Array
 ---@return boolean
 function Array:equal(other)
-  return (core.equal(self, make.expect(other, "the argument of equal")))
+  return (core.equal(place.on_host(self), place.on_host(make.expect(other, "the argument of equal"))))
 end
 
 ---Rows `start` (default 0) up to but without `stop` (default the end), sharing memory.
@@ -108,7 +131,7 @@ end
 ---@param ids ge.Ids
 ---@return ge.Array
 function Array:take(ids)
-  return (core.take(self, make.unchecked_ids(ids, (select(2, core.describe(self))), "row")))
+  return place.take(self, make.unchecked_ids(ids, (select(2, core.describe(self))), "row"))
 end
 
 ---@param array ge.Array
@@ -116,13 +139,14 @@ end
 ---@param axis? integer
 ---@return any
 local function reduce(array, how, axis)
-  local result = core.reduce(array, how, axis)
+  local host, home = place.borrow(array)
+  local result = core.reduce(host, how, axis)
   local dtype, _, dimensions = core.describe(array)
   if axis == nil or dimensions == 1 then
     return view.of(result)[0]
   end
   local keeps_type = how == "min" or how == "max" or (how ~= "argmax" and dtype == "f32")
-  return keeps_type and core.convert(result, dtype) or result
+  return place.move(keeps_type and core.convert(result, dtype) or result, home)
 end
 
 ---The sum of all elements, or an array of the sums along an axis, counted from 0.
@@ -164,7 +188,8 @@ end
 ---@param given? { descending: boolean }
 ---@return ge.Array
 function Array:argsort(given)
-  return (core.argsort(self, options.read(SORT_OPTIONS, given).descending))
+  local host, home = place.borrow(self)
+  return place.move(core.argsort(host, options.read(SORT_OPTIONS, given).descending), home)
 end
 
 ---How often each of 0, 1, 2... occurs in a vector of integers. The result has at least `length` entries.
@@ -172,13 +197,15 @@ end
 ---@return ge.Array
 function Array:bincount(length)
   length = options.check(options.integer(0, 0), length or 0, "the length")
-  return (core.bincount(self, math.max(#self > 0 and math.floor(self:max()) + 1 or 0, length)))
+  local host, home = place.borrow(self)
+  return place.move(core.bincount(host, math.max(#host > 0 and math.floor(host:max()) + 1 or 0, length)), home)
 end
 
 ---The flat positions of the elements that are not zero.
 ---@return ge.Array
 function Array:nonzero()
-  return (core.nonzero(self))
+  local host, home = place.borrow(self)
+  return place.move(core.nonzero(host), home)
 end
 
 local WIDTH = { bool = 0, u8 = 1, i8 = 1, i16 = 2, i32 = 3, i64 = 4, f16 = 5, bf16 = 5, f32 = 6, f64 = 7 }
@@ -226,7 +253,11 @@ local function combine(operator)
     elseif operator == "/" and view.TYPES[dtype].least then
       dtype = "f64"
     end
-    return (core.combine(operator, left, right, dtype))
+    if type(a) ~= "number" and type(b) ~= "number" then
+      place.expect_same(left, right)
+    end
+    local home = place.of(type(a) == "number" and right or left)
+    return place.move(core.combine(operator, place.borrow(left), place.borrow(right), dtype), home)
   end
 end
 
@@ -254,11 +285,18 @@ end
 ---@param array ge.Array
 ---@param index any
 ---@return ge.Array
-local function row(array, index)
+local function one_row(array, index)
   if not (index >= 0 and index < #array and index % 1 == 0) then
     errors.fail("index %s is out of range for %s", errors.show(index), make.label(array))
   end
-  return array:slice(index, index + 1):reshape({ unpack(array.shape, 2) })
+  return array:slice(index, index + 1)
+end
+
+---@param array ge.Array
+---@param index any
+---@return ge.Array
+local function row(array, index)
+  return one_row(array, index):reshape({ unpack(array.shape, 2) })
 end
 
 class.define("array", {
@@ -266,12 +304,13 @@ class.define("array", {
   getters = {
     shape = core.shape,
     dtype = core.describe,
-    device = function(self)
-      return core.describe(self) and "cpu"
-    end,
+    device = place.of,
   },
   element = function(self, index)
-    return select(3, core.describe(self)) == 1 and view.of(self)[index] or row(self, index)
+    if select(3, core.describe(self)) > 1 then
+      return row(self, index)
+    end
+    return core.gpu_of(self) and core.gpu_download(one_row(self, index))[0] or view.of(self)[index]
   end,
   meta = {
     __add = combine("+"),

@@ -5,11 +5,11 @@ local device = require("gengine.device")
 local errors = require("gengine.errors")
 local graph = require("gengine.graph")
 local make = require("gengine.array.make")
-local new_runner = require("gengine.policy.runner")
+local open_tiers = require("gengine.feature.tiers")
 local options = require("gengine.config.options")
+local place = require("gengine.array.place")
 local schema = require("gengine.config.schema")
 local stats = require("gengine.stats")
-local storage = require("gengine.storage")
 local units = require("gengine.units")
 
 local feature = {}
@@ -20,9 +20,9 @@ local feature = {}
 ---@field device string
 ---@field storage string
 ---@field storage_detail string
----@field capacity integer
+---@field capacities { host: integer, gpu: integer }
 ---@field context ge.PolicyContext
----@field runner? ge.PolicyRunner Nil without a cache.
+---@field runners ge.PolicyRunner[] One for each tier that holds rows, the GPU's first.
 
 ---@param self any
 ---@return ge.FeatureState
@@ -47,12 +47,17 @@ local LONE_STEP = { epoch = 0 }
 ---@return ge.Array
 function Feature:gather(ids)
   local state = state_of(self)
-  local given, runner = make.unchecked_ids(ids, #state.rows, "id"), state.runner
-  local drives = runner and not core.feature_is_claimed(self)
-  if runner and drives and runner.tier.lookahead > 0 then
-    errors.fail("cache.host.lookahead needs a loader to supply the coming batches: without one, set it to 0")
-  elseif runner and drives and not runner:is_healthy() then
-    runner:start(self, state.context)
+  local given = make.unchecked_ids(ids, #state.rows, "id")
+  local drives = state.runners[1] and not core.feature_is_claimed(self)
+  for _, runner in ipairs(drives and state.runners or {}) do
+    if runner.tier.lookahead > 0 then
+      errors.fail(
+        "cache.%s.lookahead needs a loader to supply the coming batches: without one, set it to 0",
+        runner.name
+      )
+    elseif not runner:is_healthy() then
+      runner:start(self, state.context)
+    end
   end
   return (core.feature_gather(self, given, false, drives and LONE_STEP or nil))
 end
@@ -67,11 +72,29 @@ end
 ---@return ge.Array?
 function Feature:order()
   local state = state_of(self)
-  local runner = state.runner
+  local runner = state.runners[1]
   if runner and not runner.started and not runner.order then
     runner:start(self, state.context)
   end
   return runner and runner.order
+end
+
+---Page-locks the table in place.
+---@return ge.Feature self
+function Feature:pin()
+  place.pin({ feature.rows_to_pin(self) })
+  return self
+end
+
+---@return ge.Feature self
+function Feature:unpin()
+  core.unpin(state_of(self).rows)
+  return self
+end
+
+---@return boolean
+function Feature:is_pinned()
+  return (core.is_pinned(state_of(self).rows))
 end
 
 local getters = class.stored("feature", { "dtype", "device", "storage" })
@@ -89,16 +112,20 @@ class.define("feature", {
     __tostring = function(self)
       local state = state_of(self)
       local text = ("feature %s, storage %s"):format(make.label(state.rows), state.storage_detail)
-      if not state.runner then
-        return text
+      for _, runner in ipairs(state.runners) do
+        local bytes = units.bytes(runner.capacity * make.row_bytes(state.rows))
+        local where = runner.name == "gpu"
+            and (", %.1f%%) on %s"):format(100 * runner.capacity / #state.rows, state.device)
+          or ")"
+        text = ("%s, %s rows (%s%s cached by %s"):format(
+          text,
+          units.count(runner.capacity),
+          bytes,
+          where,
+          runner.source.name
+        )
       end
-      local bytes = units.bytes(state.capacity * make.row_bytes(state.rows))
-      return ("%s, %s rows (%s) cached by %s"):format(
-        text,
-        units.count(state.capacity),
-        bytes,
-        state.runner.source.name
-      )
+      return text
     end,
   },
 })
@@ -107,7 +134,10 @@ class.define("feature", {
 ---@field storage "auto"|"mmap"|"memory"|"disk"
 ---@field device string
 ---@field widen boolean
----@field cache { host: table, gpu: table }
+---@field cache { host: table, gpu: table, order: string? }
+---@field order? ge.Ids|string
+---@field pin_memory? boolean
+---@field in_place? boolean Whether the ids will be on the GPU, so that it should read the table in place.
 
 ---Makes a feature whose policy has not started.
 ---@param rows ge.Array
@@ -115,24 +145,9 @@ class.define("feature", {
 ---@param context ge.PolicyContext
 ---@return ge.Feature
 function feature.open(rows, settings, context)
-  local tier = settings.cache.host
   local state = { context = context, device = device.resolve(settings.device) }
-  if units.parse_size(settings.cache.gpu.size) > 0 then
-    errors.notice("cache.gpu is unused, because the device is the CPU")
-  end
-  state.capacity = units.rows_in(tier.size, #rows, make.row_bytes(rows))
-  local runner = new_runner(tier, state.capacity, #rows)
-  state.runner = state.capacity > 0 and runner or nil
-  state.storage, rows = storage.choose(rows, settings.storage)
-  -- A share of its own, so that rows from a batch stay valid after the batch.
-  state.rows = core.freeze(rows)
   state.dtype = settings.widen and rows.dtype:match("f16$") and "f32" or rows.dtype
-  local wanted = { capacity = state.capacity, lookahead = tier.lookahead, widen = settings.widen }
-  if state.storage == "disk" then
-    wanted.on_disk, wanted.io_uring, wanted.direct = true, storage.disk_methods()
-  end
-  local made, io_uring, direct = core.feature(rows, wanted)
-  state.storage_detail = wanted.on_disk and storage.describe_disk(rows, io_uring, direct) or state.storage
+  local made = open_tiers(state --[[@as ge.FeatureState]], rows, settings)
   return class.attach(made, state)
 end
 
@@ -143,6 +158,8 @@ local OPTIONS = options.map({
   { "device", schema.fields.device },
   { "widen", schema.fields.loader.fields.widen },
   { "cache", schema.fields.cache },
+  { "order", options.any() },
+  { "pin_memory", schema.fields.loader.fields.pin_memory },
   { "seeds", options.any() },
   { "fanouts", options.value(nil, sampler_keys.fanouts.expected, sampler_keys.fanouts.accept) },
   { "batch_size", options.integer(nil, 1, 2 ^ 31 - 1) },
@@ -156,6 +173,8 @@ local OPTIONS = options.map({
 ---@field device? string
 ---@field widen? boolean Gather f16 and bf16 rows as f32.
 ---@field cache? table
+---@field order? ge.Ids|string What `f:order()` gave, or its .npy file. It replaces the ranking of the policies.
+---@field pin_memory? boolean
 ---@field expand? string
 ---@field replace? boolean
 ---@field seed? integer
@@ -175,17 +194,18 @@ function feature.new(rows, given)
     context[key] = settings[key]
   end
   local made = feature.open(rows, settings, context)
-  local runner = state_of(made).runner
-  if runner and runner.tier.lookahead == 0 then
-    runner:start(made, context, true)
+  for _, runner in ipairs(state_of(made).runners) do
+    if runner.tier.lookahead == 0 and (not runner.above or runner.above.started) then
+      runner:start(made, context, true)
+    end
   end
   return made
 end
 
 ---@param self ge.Feature
----@return ge.PolicyRunner?
-function feature.runner(self)
-  return state_of(self).runner
+---@return ge.PolicyRunner[]
+function feature.runners(self)
+  return state_of(self).runners
 end
 
 ---The table behind a column, which is an array or a feature.
@@ -195,22 +215,35 @@ function feature.rows(column)
   return class.is(column, "feature") and state_of(column).rows or column --[[@as ge.Array]]
 end
 
+---@param column ge.Array|ge.Feature
+---@return ge.Array
+function feature.rows_to_pin(column)
+  if class.is(column, "feature") and state_of(column).storage == "disk" then
+    errors.fail("cannot pin a feature whose storage is disk")
+  end
+  return feature.rows(column)
+end
+
 ---Gathers without driving the policy.
 ---@param self ge.Feature
 ---@param ids ge.Array
 ---@return ge.Array rows
 ---@return ge.Tally counts
 function feature.look_up(self, ids)
-  local rows, _, hits, misses, refilled, disk_bytes = core.feature_gather(self, ids)
-  return rows, stats.with_counts({}, hits, misses, refilled, disk_bytes)
+  local results = { core.feature_gather(self, ids) }
+  return results[1], stats.with_counts({}, unpack(results, 3))
 end
 
 ---@param self ge.Feature?
 ---@param tally ge.Tally
 ---@return ge.Stats
 function feature.report(self, tally)
-  local state = self and state_of(self) or { capacity = 0 }
-  return stats.report(tally, state.capacity, state.runner and state.runner:stats() or {})
+  local tiers = {}
+  for _, runner in ipairs(self and state_of(self).runners or {}) do
+    tiers[runner.name] =
+      { capacity = runner.capacity, share = runner.capacity / runner.node_count, extra = runner:stats() }
+  end
+  return stats.report(tally, tiers)
 end
 
 return feature

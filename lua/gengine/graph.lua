@@ -3,8 +3,10 @@ local class = require("gengine.class")
 local core = require("gengine.core")
 local device = require("gengine.device")
 local errors = require("gengine.errors")
+local graph_place = require("gengine.graph.place")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
+local place = require("gengine.array.place")
 local units = require("gengine.units")
 
 local graph = {}
@@ -21,11 +23,27 @@ local MOST_NODES = 2 ^ 31 - 1
 ---@field device string
 local Graph = {}
 
+---@param self ge.Graph
+---@param format "out"|"coo"
+local function allow_format(self, format)
+  if not select(format == "out" and 1 or 2, core.graph_formats(self)) and graph_place.is_pinned(self) then
+    local text = 'a pinned graph cannot make its "%s" format: call create_formats{"%s"} before pin(), or use a clone()'
+    errors.fail(text, format, format)
+  end
+end
+
 ---The number of in-edges of each node, or of some.
 ---@param ids? ge.Ids
 ---@return ge.Array
 function Graph:in_degrees(ids)
-  return (core.graph_in_degrees(self, ids and make.unchecked_ids(ids, core.graph_counts(self), "node")))
+  local nodes = ids and make.unchecked_ids(ids, core.graph_counts(self), "node")
+  local index = nodes and graph_place.for_query(self, nodes)
+  if not index then
+    return place.move(core.graph_in_degrees(self, nodes), self.device)
+  elseif self.device == "cpu" then
+    return place.read_in_place(self.indptr, index, core.gpu_in_degrees, nodes)
+  end
+  return (core.gpu_in_degrees(self.indptr, nodes))
 end
 
 ---The number of rows that list each node, or some nodes.
@@ -33,7 +51,12 @@ end
 ---@return ge.Array
 function Graph:out_degrees(ids)
   local degrees = core.graph_out_degrees(self)
-  return ids and degrees:take(make.ids(ids, self.node_count, "node")) or degrees:clone()
+  if not ids then
+    return place.move(degrees:clone(), self.device)
+  end
+  local nodes = make.unchecked_ids(ids, self.node_count, "node")
+  local index = graph_place.for_query(self, nodes)
+  return place.move(degrees:take(make.ids(nodes, self.node_count, "node")), device.name(index))
 end
 
 local DIRECTION = options.choice({ "in", "out" })
@@ -43,7 +66,11 @@ local DIRECTION = options.choice({ "in", "out" })
 ---@param direction? "in"|"out"
 ---@return ge.Array
 function Graph:neighbors(node, direction)
-  return (core.graph_neighbors(self, node, options.check(DIRECTION, direction or "in", "the direction") == "out"))
+  local out = options.check(DIRECTION, direction or "in", "the direction") == "out"
+  if out then
+    allow_format(self, "out")
+  end
+  return place.move(core.graph_neighbors(self, node, out), self.device)
 end
 
 ---The ends of edges. The first call makes the "coo" format.
@@ -51,8 +78,18 @@ end
 ---@return ge.Array src
 ---@return ge.Array dst
 function Graph:find_edges(ids)
-  local checked = make.ids(ids, select(2, core.graph_counts(self)), "edge", "i64")
-  local src, dst = core.graph_coo(self)
+  local count = select(2, core.graph_counts(self))
+  local given = make.unchecked_ids(ids, count, "edge")
+  local index, checked = graph_place.for_query(self, given), make.ids(given, count, "edge", "i64")
+  allow_format(self, "coo")
+  local own, src, dst = graph_place.resident(self), core.graph_coo(self)
+  if own then
+    own.coo = own.coo or { core.gpu_copy(src, index, true), core.gpu_copy(dst, index, true) }
+    src, dst = unpack(own.coo)
+  elseif index then
+    return place.read_in_place(src, index, core.gpu_take, checked),
+      place.read_in_place(dst, index, core.gpu_take, checked)
+  end
   return src:take(checked), dst:take(checked)
 end
 
@@ -74,18 +111,20 @@ local FORMATS = options.list(nil, options.choice({ "in", "out", "coo" }), 0, 3)
 ---@return ge.Graph self
 function Graph:create_formats(names)
   for _, name in ipairs(options.check(FORMATS, names or { "out", "coo" }, "the formats")) do
+    if name ~= "in" then
+      allow_format(self, name)
+    end
     MAKERS[name](self)
   end
   return self
 end
 
----A copy in memory, with the same formats.
+---A copy on the same device, with the same formats. It is not pinned.
 ---@return ge.Graph
 function Graph:clone()
   local indptr, indices, edge_ids = core.graph_csr(self)
-  return core
-    .graph_from_csr(indptr:clone(), indices:clone(), edge_ids and edge_ids:clone())
-    :create_formats(self:formats())
+  local copy = core.graph_from_csr(indptr:clone(), indices:clone(), edge_ids and edge_ids:clone())
+  return graph_place.move(copy, self.device):create_formats(self:formats())
 end
 
 ---The graph on a device; itself if it is there already.
@@ -93,8 +132,35 @@ end
 ---@return ge.Graph
 function Graph:to(name)
   core.graph_counts(self)
-  device.resolve(name)
+  return graph_place.move(self, device.resolve(name))
+end
+
+---Validates the graph and page-locks its formats in place, so that a GPU can read them.
+---@return ge.Graph self
+function Graph:pin()
+  graph_place.validate(self)
+  place.pin(graph_place.arrays(self))
   return self
+end
+
+---@return ge.Graph self
+function Graph:unpin()
+  place.unpin(graph_place.arrays(self))
+  return self
+end
+
+---@return boolean
+function Graph:is_pinned()
+  return graph_place.is_pinned(self)
+end
+
+---@param position integer
+---@return fun(self: ge.Graph): ge.Array?
+local function csr_array(position)
+  return function(self)
+    local own = graph_place.resident(self)
+    return own and own[position] and core.freeze(own[position]) or (select(position, core.graph_csr(self)))
+  end
 end
 
 ---@param read function
@@ -111,11 +177,12 @@ class.define("graph", {
   getters = {
     node_count = result_of(core.graph_counts, 1),
     edge_count = result_of(core.graph_counts, 2),
-    indptr = result_of(core.graph_csr, 1),
-    indices = result_of(core.graph_csr, 2),
-    edge_ids = result_of(core.graph_csr, 3),
-    device = function()
-      return "cpu"
+    indptr = csr_array(1),
+    indices = csr_array(2),
+    edge_ids = csr_array(3),
+    device = function(self)
+      local own = graph_place.resident(self)
+      return own and own.device or "cpu"
     end,
   },
   meta = {

@@ -8,8 +8,10 @@ local dataset = require("gengine.dataset")
 local device = require("gengine.device")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
+local graph_place = require("gengine.graph.place")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
+local place = require("gengine.array.place")
 local sampler = require("gengine.sampler")
 local stats = require("gengine.stats")
 local units = require("gengine.units")
@@ -20,6 +22,9 @@ local loader = {}
 ---@field data ge.Dataset
 ---@field cfg table
 ---@field threads integer
+---@field device string
+---@field mode "cpu"|"uva"|"gpu" Where it samples.
+---@field rows? ge.GpuRows
 ---@field context ge.PolicyContext
 ---@field columns ge.LoaderColumns
 ---@field features table<string, ge.Feature>
@@ -47,7 +52,7 @@ end
 local function count_batch(state, taken)
   local amounts = stats.with_counts({ batches = 1 }, core.batch_counts(taken))
   amounts.nodes, amounts.edges, amounts.bytes = core.batch_sizes(taken, state.cfg.sampler.expand == "all")
-  amounts.sample, amounts.plan, amounts.gather, amounts.wait = core.batch_seconds(taken)
+  amounts.sample, amounts.plan, amounts.gather, amounts.wait, amounts.copy = core.batch_seconds(taken)
   count(state.tallies, amounts)
 end
 
@@ -56,18 +61,17 @@ end
 local function drive_caches(self)
   local state = state_of(self)
   for name, each in pairs(state.features) do
-    local runner = feature.runner(each)
-    local is_free = runner and not core.feature_is_claimed(each)
-    if
-      runner and (state.driven[name] == nil and is_free or (state.driven[name] or is_free) and not runner:is_healthy())
-    then
-      local is_new = state.driven[name] == nil
-      state.driven[name] = core.loader_claim(self, name)
-      if not runner:is_healthy() or (is_new and runner.depends_on_batches) then
-        runner:start(each, state.context)
-      end
-      if runner.dynamic and not state.driven[name] then
-        errors.notice("column %s is not in loader.prefetch.node, so the loader does not drive its policy", name)
+    local is_free, is_new = not core.feature_is_claimed(each), state.driven[name] == nil
+    local may_drive = state.driven[name] or is_free
+    for _, runner in ipairs(feature.runners(each)) do
+      if is_new and is_free or may_drive and not runner:is_healthy() then
+        state.driven[name] = core.loader_claim(self, name)
+        if not runner:is_healthy() or (is_new and (runner.depends_on_batches or runner.above)) then
+          runner:start(each, state.context)
+        end
+        if runner.dynamic and not state.driven[name] then
+          errors.notice("column %s is not in loader.prefetch.node, so the loader does not drive its policy", name)
+        end
       end
     end
   end
@@ -76,6 +80,8 @@ end
 ---Gives the batches of a data set.
 ---@class ge.Loader
 ---@field data ge.Dataset
+---@field device string Where its batches arrive.
+---@field mode "cpu"|"uva"|"gpu" Where it samples.
 ---@field features table<string, ge.Feature> The feature of each node column.
 ---@operator len: integer
 local Loader = {}
@@ -135,11 +141,12 @@ function Loader:close()
   core.close(self)
   for name in pairs(state.driven) do
     local each = state.features[name]
-    local runner = feature.runner(each)
-    if runner and runner.host and each ~= state.data.node[name] then
-      local ok, numbers = pcall(runner.stats, runner)
-      runner:stop(each)
-      runner.final_stats = ok and numbers or nil
+    for _, runner in ipairs(feature.runners(each)) do
+      if runner.host and each ~= state.data.node[name] then
+        local ok, numbers = pcall(runner.stats, runner)
+        runner:stop(each)
+        runner.final_stats = ok and numbers or nil
+      end
     end
   end
   state.driven, state.closed = {}, true
@@ -147,7 +154,7 @@ end
 
 class.define("loader", {
   methods = Loader,
-  getters = class.stored("loader", { "data", "features" }),
+  getters = class.stored("loader", { "data", "features", "device", "mode" }),
   meta = {
     __len = function(self)
       return (core.loader_length(self))
@@ -165,6 +172,9 @@ class.define("loader", {
         state.threads,
         cfg.loader.prefetch.depth
       )
+      if state.device ~= "cpu" then
+        text = ("%s, to %s, sampler.mode %s"):format(text, state.device, state.mode)
+      end
       return state.columns.cached and ("%s\n  %s: %s"):format(text, cfg.cache.column, state.columns.cached) or text
     end,
   },
@@ -176,6 +186,7 @@ class.define("loader", {
 ---@return ge.ColumnSource
 local function column_source(state, sampling)
   local by_scope, tallies, graph, twin = state.columns, state.tallies, state.data.graph, nil
+  local target, gpu_rows = state.device, state.rows
   return {
     read = function(scope, name, ids)
       local column, start = errors.pick(by_scope[scope], name, scope .. " column"), core.now()
@@ -183,10 +194,10 @@ local function column_source(state, sampling)
       counts = column == by_scope.cached and counts or {}
       counts.bytes, counts.gather = make.bytes(rows), core.now() - start
       count(tallies, counts)
-      return rows
+      return place.move(rows, target)
     end,
     with_edge_ids = function(of)
-      twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2)
+      twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2, gpu_rows)
       return core.sample(twin, of.seeds, of.epoch, of.index)
     end,
   }
@@ -198,11 +209,13 @@ end
 ---@param presample? boolean
 ---@return ge.Loader
 local function open(data, cfg, seeds, presample)
-  device.resolve(cfg.device)
   local sampling, loading = options.copy(cfg.sampler), options.copy(cfg.loader)
   local state = { data = data, cfg = cfg, driven = {}, tallies = { epoch = stats.tally(), total = stats.tally() } }
   state.context = loader.context(data, cfg, seeds)
-  state.columns = columns.open(data, cfg, state.context)
+  state.device = device.resolve(cfg.device)
+  state.rows = graph_place.for_sampling(data.graph, sampling.mode, state.device, columns.gpu_cache_bytes(data, cfg))
+  state.mode = state.rows and state.rows.mode or "cpu"
+  state.columns = columns.open(data, cfg, state.context, state.device, state.rows ~= nil)
   state.features = state.columns.node
   state.threads = loading.threads == "auto" and math.min(core.cpu_count(), 1024) or loading.threads
   sampling.seed = cfg.seed
@@ -211,7 +224,9 @@ local function open(data, cfg, seeds, presample)
   end
   state.source = column_source(state, sampling)
   loading.threads, loading.depth, loading.presample = state.threads, loading.prefetch.depth, presample
-  local sampled = sampler.open(data.graph, sampling, loading.depth + state.threads + cfg.cache.host.lookahead + 2)
+  loading.gpu, loading.pageable = device.index(state.device), not loading.pin_memory
+  local lookahead = math.max(cfg.cache.host.lookahead, cfg.cache.gpu.lookahead)
+  local sampled = sampler.open(data.graph, sampling, loading.depth + state.threads + lookahead + 2, state.rows)
   local made = class.attach(core.loader(sampled, seeds, state.columns.prefetched, loading), state)
   core.close(sampled)
   local ok, problem = pcall(drive_caches, made)
@@ -268,7 +283,7 @@ function loader.for_presampling(context)
   local cfg = config.resolve({
     seed = context.seed,
     device = "cpu",
-    sampler = { fanouts = context.fanouts, expand = context.expand, replace = context.replace },
+    sampler = { mode = "cpu", fanouts = context.fanouts, expand = context.expand, replace = context.replace },
     loader = { batch_size = context.batch_size },
   })
   return open(dataset.open({ graph = context.graph }), cfg, context.seeds, true)

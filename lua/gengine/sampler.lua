@@ -2,8 +2,10 @@
 local batch = require("gengine.batch")
 local class = require("gengine.class")
 local core = require("gengine.core")
+local device = require("gengine.device")
 local errors = require("gengine.errors")
 local graph = require("gengine.graph")
+local graph_place = require("gengine.graph.place")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
 local schema = require("gengine.config.schema")
@@ -18,8 +20,10 @@ local sampler = {}
 ---@field edge_ids? boolean
 ---@field mode? string
 ---@field seed? integer
+---@field device? string By default that of the graph, or the first GPU in the modes uva and gpu.
 
-local OPTIONS = options.extend(schema.fields.sampler, { { "seed", schema.fields.seed } })
+local OPTIONS =
+  options.extend(schema.fields.sampler, { { "seed", schema.fields.seed }, { "device", schema.fields.device } })
 local COORDINATE = options.integer(1, 1, 2 ^ 31 - 1)
 local COORDINATES = options.map({ { "epoch", COORDINATE }, { "index", COORDINATE } })
 
@@ -35,6 +39,22 @@ local NO_COLUMNS = {
 ---@field graph ge.Graph
 local Sampler = {}
 
+---In mode auto, a pinned graph is sampled where the seeds are, by a second sampler for each GPU.
+---@param self ge.Sampler
+---@param seeds ge.Array
+---@return ge.Sampler
+local function sampler_for(self, seeds)
+  local state = class.state(self, "sampler")
+  local index = state.settings.mode == "auto" and graph_place.for_query(state.graph, seeds)
+  if not index or state.rows then
+    return self
+  elseif not state.on_gpu[index] then
+    local rows = graph_place.for_sampling(state.graph, "uva", device.name(index), 0)
+    state.on_gpu[index] = sampler.open(state.graph, state.settings, 0, rows)
+  end
+  return state.on_gpu[index]
+end
+
 ---Samples around `seeds`. Each call draws afresh; with coordinates, it gives that batch of a loader with this seed.
 ---@param seeds ge.Ids
 ---@param coordinates? { epoch: integer, index: integer }
@@ -43,7 +63,8 @@ function Sampler:sample(seeds, coordinates)
   local state = class.state(self, "sampler")
   -- Loaders count epochs from 1, which leaves epoch 0 to fresh draws.
   local at = coordinates and options.read(COORDINATES, coordinates) or { epoch = 0, index = state.calls + 1 }
-  local made = core.sample(self, make.unchecked_ids(seeds, state.graph.node_count, "seed"), at.epoch, at.index)
+  local given = make.unchecked_ids(seeds, state.graph.node_count, "seed")
+  local made = core.sample(sampler_for(self, given), given, at.epoch, at.index)
   state.calls = state.calls + (coordinates and 0 or 1)
   return batch.wrap(made, NO_COLUMNS)
 end
@@ -61,11 +82,9 @@ class.define("sampler", {
 ---@param of ge.Graph
 ---@param settings ge.SamplerOptions Complete and checked.
 ---@param keep integer How many samples' buffers to hold for reuse.
+---@param rows? ge.GpuRows What it reads, if it runs on a GPU.
 ---@return ge.Sampler
-function sampler.open(of, settings, keep)
-  if settings.mode ~= "auto" and settings.mode ~= "cpu" then
-    errors.fail("sampler.mode %s needs a GPU: this build has no CUDA back end", settings.mode)
-  end
+function sampler.open(of, settings, keep, rows)
   local made = core.sampler(of, settings.fanouts, {
     expand_all = settings.expand == "all",
     replace = settings.replace,
@@ -73,15 +92,31 @@ function sampler.open(of, settings, keep)
     seed = settings.seed,
     keep = keep,
   })
-  return class.attach(made, { graph = of, settings = settings, calls = 0 })
+  if rows then
+    core.sampler_move(made, unpack(rows))
+  end
+  return class.attach(made, { graph = of, settings = settings, calls = 0, rows = rows, on_gpu = {} })
 end
 
----A sampler over a graph. It takes the keys of the config's `sampler`, and `seed`.
+---A sampler over a graph. It takes the keys of the config's `sampler`, `seed` and `device`.
 ---@param of ge.Graph
 ---@param given? ge.SamplerOptions
 ---@return ge.Sampler
 function sampler.new(of, given)
-  return sampler.open(graph.expect(of, "a sampler's first argument"), options.read(OPTIONS, given), 4)
+  graph.expect(of, "a sampler's first argument")
+  local settings, name = options.copy(options.read(OPTIONS, given)), of.device
+  local wanted = settings.device
+  if settings.mode == "uva" or settings.mode == "gpu" then
+    wanted = wanted ~= "auto" and wanted or name ~= "cpu" and name or "cuda"
+    name = errors.within(("sampler.mode %s needs a GPU"):format(settings.mode), device.resolve, wanted)
+  elseif wanted ~= "auto" then
+    name = device.resolve(wanted)
+  end
+  if settings.mode == "cpu" and wanted ~= "auto" and name ~= "cpu" then
+    errors.fail("a sampler in mode cpu gives batches on the CPU: a loader can move them to %s", name)
+  end
+  settings.device = nil
+  return sampler.open(of, settings, 4, graph_place.for_sampling(of, settings.mode, name, 0))
 end
 
 return sampler

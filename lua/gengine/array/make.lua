@@ -134,7 +134,7 @@ end
 ---@param array ge.Array
 ---@return integer
 function make.bytes(array)
-  return (select(3, core.memory(array)))
+  return select(2, core.describe(array)) * make.row_bytes(array)
 end
 
 ---The elements in a row.

@@ -1,5 +1,6 @@
 -- Arrays as text, abridged.
 local make = require("gengine.array.make")
+local place = require("gengine.array.place")
 local view = require("gengine.array.view")
 
 local EDGE = 3
@@ -8,7 +9,7 @@ local EDGE = 3
 ---@return string
 return function(array)
   local dtype, shape = array.dtype, array.shape
-  local elements = view.of(array, dtype == "i64")
+  local elements = view.of(place.on_host(array), dtype == "i64")
   local longest = #shape == 1 and 20 or 2 * EDGE + 2
 
   ---@param at integer
@@ -34,5 +35,6 @@ return function(array)
     return "[" .. table.concat(items, dimension == #shape and ", " or ",\n" .. (" "):rep(dimension)) .. "]"
   end
 
-  return make.label(array) .. (#shape > 1 and "\n" or " ") .. list(1, 0)
+  local where = array.device == "cpu" and "" or " on " .. array.device
+  return make.label(array) .. where .. (#shape > 1 and "\n" or " ") .. list(1, 0)
 end

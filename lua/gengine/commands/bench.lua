@@ -20,6 +20,7 @@ local function measure(loader, seconds)
     end
   end
   local elapsed, after = ge.now() - start, loader:stats("total")
+  local tier = after.gpu.capacity > 0 and "gpu" or "host"
   ---@param field string
   ---@return number
   local function done(field)
@@ -31,7 +32,7 @@ local function measure(loader, seconds)
     units.count(done("edges") / done("batches")),
     ("%.1f"):format(done("edges") / elapsed / 1e6),
     done("bytes") > 0 and units.bytes(done("bytes") / elapsed) .. "/s" or "",
-    after.host.capacity > 0 and ("%.1f%%"):format(100 * loader:stats().host.hit_rate) or "",
+    after[tier].capacity > 0 and ("%.1f%%"):format(100 * loader:stats()[tier].hit_rate) or "",
   }
 end
 
@@ -48,8 +49,11 @@ return {
     local seconds = options.check(options.number(nil, 0), arguments.seconds, "--seconds")
     local cfg = common.read_config(arguments)
     local data = ge.dataset(cfg.dataset)
-    local bare =
-      { storage = "auto", cache = { host = { size = 0 } }, loader = { prefetch = { node = {}, seed = {}, edge = {} } } }
+    local bare = {
+      storage = "auto",
+      cache = { host = { size = 0 }, gpu = { size = 0 } },
+      loader = { prefetch = { node = {}, seed = {}, edge = {} } },
+    }
     local rows = { { "", "ms a batch", "nodes", "edges", "M edges/s", "gathered", "hit rate" } }
     print(data)
     for _, case in ipairs({ { "sample", cfg:with(bare) }, { "sample + gather", cfg } }) do

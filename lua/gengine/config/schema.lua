@@ -45,6 +45,10 @@ local function tier(where)
   }
 end
 
+local order = options.value(nil, "a .npy file", function(value, folder)
+  return type(value) == "string" and value ~= "" and files.resolve(folder, value) or nil
+end)
+
 local gpu = tier("GPU memory")
 table.insert(gpu, { "placement", options.choice({ "replicate", "clique" }), "How several GPUs share the rows" })
 
@@ -89,6 +93,7 @@ return options.map({
     "cache",
     options.map({
       { "column", options.text("x"), "The node column that is cached" },
+      { "order", order, "A saved f:order(), which replaces the ranking of the policies" },
       { "host", options.map(tier("host memory")) },
       { "gpu", options.map(gpu) },
     }),

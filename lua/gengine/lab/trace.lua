@@ -112,8 +112,9 @@ function trace.record(data, cfg, given)
   dataset.check(data, "a trace's first argument")
   cfg = config.resolve(cfg)
   local settings, column = options.read(OPTIONS, given), data.node[cfg.cache.column]
-  local sampling = { seed = cfg.seed, sampler = cfg.sampler, loader = options.copy(cfg.loader), device = "cpu" }
-  sampling.loader.prefetch = nil
+  local sampling =
+    { seed = cfg.seed, sampler = options.copy(cfg.sampler), loader = options.copy(cfg.loader), device = "cpu" }
+  sampling.loader.prefetch, sampling.sampler.mode = nil, "cpu"
   local source =
     loader.new(dataset.open({ graph = data.graph, split = data.split }), sampling, { seeds = settings.seeds })
   local made = { node_count = data.graph.node_count, epochs = settings.epochs, length = #source, batches = {} }

@@ -2,6 +2,7 @@
 local class = require("gengine.class")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
+local make = require("gengine.array.make")
 local schema = require("gengine.config.schema")
 local units = require("gengine.units")
 
@@ -15,7 +16,7 @@ local columns = {}
 
 ---@param listed string[]|"all"
 ---@param scope string
----@param available table<string, ge.Feature>
+---@param available table<string, any>
 ---@return string[]
 local function prefetched_names(listed, scope, available)
   if listed == "all" then
@@ -33,13 +34,30 @@ local function prefetched_names(listed, scope, available)
   return errors.sorted_keys(names)
 end
 
+---What the config's GPU cache will take.
+---@param data ge.Dataset
+---@param cfg table
+---@return number
+function columns.gpu_cache_bytes(data, cfg)
+  local rows = data.node[cfg.cache.column]
+  if not class.is(rows, "array") then
+    return 0
+  end
+  local row_bytes = make.row_bytes(rows --[[@as ge.Array]])
+  return units.rows_in(cfg.cache.gpu.size, #rows, row_bytes) * row_bytes
+end
+
 ---@param data ge.Dataset
 ---@param cfg table
 ---@param context ge.PolicyContext
+---@param device string Resolved.
+---@param ids_on_gpu boolean
 ---@return ge.LoaderColumns
-function columns.open(data, cfg, context)
+function columns.open(data, cfg, context, device, ids_on_gpu)
   local cached_name = cfg.cache.column
-  local is_set = units.parse_size(cfg.cache.host.size) > 0 or cfg.storage ~= "auto"
+  local is_set = units.parse_size(cfg.cache.host.size) > 0
+    or units.parse_size(cfg.cache.gpu.size) > 0
+    or cfg.storage ~= "auto"
   if is_set and class.is(errors.within("cache.column", errors.pick, data.node, cached_name, "column"), "feature") then
     errors.notice(
       "column %s is a feature with its own cache and storage, so those of the config are unused",
@@ -48,18 +66,31 @@ function columns.open(data, cfg, context)
   end
 
   local result = { node = {}, edge = {}, prefetched = {} }
+  local listed, is_listed = {}, { node = {}, edge = {} }
+  for _, scope in ipairs({ "node", "seed", "edge" }) do
+    local group = scope == "edge" and "edge" or "node"
+    listed[scope] = prefetched_names(cfg.loader.prefetch[scope], scope, data[group])
+    for _, name in ipairs(listed[scope]) do
+      is_listed[group][name] = true
+    end
+  end
   for _, scope in ipairs({ "node", "edge" }) do
     for name, column in pairs(data[scope]) do
       local from = scope == "node" and name == cached_name and cfg or schema.default
-      local settings = { storage = from.storage, cache = from.cache, device = cfg.device, widen = cfg.loader.widen }
+      local settings = { storage = from.storage, cache = from.cache, device = device, widen = cfg.loader.widen }
+      settings.pin_memory, settings.in_place = cfg.loader.pin_memory, ids_on_gpu and is_listed[scope][name]
       result[scope][name] = class.is(column, "feature") and column or feature.open(column, settings, context)
+      local home = result[scope][name].device
+      if home ~= "cpu" and home ~= device then
+        errors.fail("column %s is a feature on %s, and the loader's device is %s", name, home, device)
+      end
     end
   end
   result.cached = result.node[cached_name]
 
   for _, scope in ipairs({ "node", "seed", "edge" }) do
     local available = scope == "edge" and result.edge or result.node
-    for _, name in ipairs(prefetched_names(cfg.loader.prefetch[scope], scope, available)) do
+    for _, name in ipairs(listed[scope]) do
       local reported = scope == "node" and name == cached_name
       table.insert(result.prefetched, { name = name, scope = scope, feature = available[name], reported = reported })
     end

@@ -3,6 +3,7 @@ local core = require("gengine.core")
 local errors = require("gengine.errors")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
+local place = require("gengine.array.place")
 local schema = require("gengine.config.schema")
 local Stateful = require("gengine.nn.state")
 
@@ -42,7 +43,7 @@ return function(model, train)
   local settings, arrays = options.read(schema.fields.train, train), { steps = make.zeros("i64", 1) }
   for name, weight in pairs(model.weights) do
     arrays[name .. ".first"], arrays[name .. ".second"] =
-      make.zeros("f32", weight.shape), make.zeros("f32", weight.shape)
+      place.zeros("f32", weight.shape, weight.device), place.zeros("f32", weight.shape, weight.device)
   end
   return setmetatable({ model = model, arrays = arrays, lr = settings.lr, weight_decay = settings.weight_decay }, Adam)
 end

@@ -3,6 +3,7 @@
 local core = require("gengine.core")
 local feature = require("gengine.feature")
 local make = require("gengine.array.make")
+local place = require("gengine.array.place")
 local sampler = require("gengine.sampler")
 
 local inference = {}
@@ -73,24 +74,39 @@ end
 ---@param ids ge.Array
 ---@return ge.Array
 function inference.run(layers, depth, graph, features, ids)
+  local device = layers[1].device
+
+  ---@param nodes ge.Array
+  ---@return ge.Array
+  local function read(nodes)
+    return inference.as_matrix(place.move(feature.look_up(features, nodes), device))
+  end
+
   if depth == 0 then
-    return inference.as_matrix((feature.look_up(features, ids)))
+    return read(ids)
   end
   local all_neighbours = sampler.new(graph, { fanouts = { -1 }, mode = "cpu" })
   local needed, inputs, positions = needed_nodes(graph, ids, depth), nil, nil
   for number, nodes in ipairs(needed) do
     local layer = layers[number]
-    local outputs = make.zeros("f32", { #nodes, layer.outputs })
+    local outputs = place.zeros("f32", { #nodes, layer.outputs }, device)
     in_pieces(graph, nodes, inference.PIECE_BYTES / 4 / #layer.weights.root, function(start, stop)
       local piece, out = all_neighbours:sample(nodes:slice(start, stop)), outputs:slice(start, stop)
       local block = piece.blocks[1]
+      local indptr = place.move(block.indptr, device)
       if inputs and positions then
         local places = positions:take(piece.nodes)
-        layer:forward(inputs, inputs:take(places:slice(0, #out)), block.indptr, places:take(block.indices), out)
+        layer:forward(
+          inputs,
+          inputs:take(places:slice(0, #out)),
+          indptr,
+          place.move(places:take(block.indices), device),
+          out
+        )
       else
-        local rows = inference.as_matrix((feature.look_up(features, piece.nodes)))
+        local rows = read(piece.nodes)
         local own = rows:slice(0, #out)
-        layer:forward(rows, own, block.indptr, block.indices, out)
+        layer:forward(rows, own, indptr, place.move(block.indices, device), out)
         core.close(own)
         core.close(rows)
       end

@@ -1,11 +1,13 @@
 -- A GraphSAGE layer: out = own rows x root + mean of the neighbours' rows x neighbor + bias.
 local core = require("gengine.core")
 local make = require("gengine.array.make")
+local place = require("gengine.array.place")
 
 ---@class ge.Layer
 ---@field weights table<string, ge.Array>
 ---@field gradients table<string, ge.Array>
 ---@field outputs integer
+---@field device string
 ---@field package buffers table<string, ge.Array>
 ---@field package scratch userdata
 local Layer = {}
@@ -18,7 +20,7 @@ Layer.__index = Layer
 ---@return ge.Array
 function Layer:buffer(name, rows, columns)
   if not self.buffers[name] or #self.buffers[name] < rows then
-    self.buffers[name] = make.zeros("f32", { math.ceil(rows * 1.25), columns })
+    self.buffers[name] = place.zeros("f32", { math.ceil(rows * 1.25), columns }, self.device)
   end
   return self.buffers[name]:slice(0, rows)
 end
@@ -65,16 +67,19 @@ end
 ---@param inputs integer
 ---@param outputs integer
 ---@param random ge.Random
+---@param device string Resolved.
 ---@return ge.Layer
-return function(inputs, outputs, random)
+return function(inputs, outputs, random, device)
   local layer = { weights = {}, gradients = {}, outputs = outputs, buffers = {}, scratch = core.scratch() }
+  layer.device = device
   for _, name in ipairs({ "root", "neighbor", "bias" }) do
     local shape = { name == "bias" and 1 or inputs, outputs }
-    layer.weights[name], layer.gradients[name] = make.zeros("f32", shape), make.zeros("f32", shape)
-    local values = layer.weights[name]:view()
+    local weight = make.zeros("f32", shape)
+    local values = weight:view()
     for i = 0, #values - 1 do
       values[i] = (2 * random:uniform() - 1) / math.sqrt(inputs)
     end
+    layer.weights[name], layer.gradients[name] = place.move(weight, device), place.zeros("f32", shape, device)
   end
   return setmetatable(layer, Layer)
 end

@@ -3,17 +3,20 @@ local class = require("gengine.class")
 local config = require("gengine.config")
 local core = require("gengine.core")
 local dataset = require("gengine.dataset")
+local device = require("gengine.device")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local inference = require("gengine.nn.inference")
 local make = require("gengine.array.make")
 local new_layer = require("gengine.nn.layer")
 local new_random = require("gengine.random")
+local place = require("gengine.array.place")
 local Stateful = require("gengine.nn.state")
 
 ---@class ge.Sage: ge.Stateful
 ---@field weights table<string, ge.Array> By names such as "1.root", "1.neighbor" and "1.bias".
 ---@field gradients table<string, ge.Array> Those of the latest `backward`, by the same names.
+---@field device string
 ---@field package layers ge.Layer[]
 ---@field package column string
 ---@field package dropout number
@@ -29,6 +32,8 @@ function Sage:backward(batch)
     errors.fail("backward expected a batch, got %s (a method is called with a colon)", errors.show(batch))
   elseif #batch.blocks ~= #self.layers then
     errors.fail("the model has %d layers, and the batch %d blocks", #self.layers, #batch.blocks)
+  elseif batch.nodes.device ~= self.device then
+    errors.fail("the model is on %s, and the batch on %s: give both the same device", self.device, batch.nodes.device)
   end
   local values = { [0] = self:check_inputs(inference.as_matrix(batch.node[self.column])) }
   for number, layer in ipairs(self.layers) do
@@ -75,15 +80,15 @@ end
 function Sage:infer(loader, ids, depth)
   local nodes, features = checked_ids(loader, ids), errors.pick(loader.features, self.column, "node column")
   self:check_inputs(feature.rows(features))
-  return inference.run(self.layers, depth, loader.data.graph, features, nodes)
+  return inference.run(self.layers, depth, loader.data.graph:to("cpu"), features, nodes)
 end
 
----The class of each node, from all its neighbours.
+---The class of each node, from all its neighbours, on the host.
 ---@param loader ge.Loader
 ---@param ids ge.Ids
 ---@return ge.Array
 function Sage:predict(loader, ids)
-  return self:infer(loader, ids, #self.layers):argmax(1)
+  return place.on_host(self:infer(loader, ids, #self.layers)):argmax(1)
 end
 
 ---What the last layer is given for each node, from all its neighbours.
@@ -100,7 +105,8 @@ end
 ---@return number
 function Sage:accuracy(loader, ids)
   local nodes = checked_ids(loader, ids)
-  local labels = feature.look_up(errors.pick(loader.features, "y", "node column"), nodes):reshape({ #nodes })
+  local labels =
+    place.on_host((feature.look_up(errors.pick(loader.features, "y", "node column"), nodes))):reshape({ #nodes })
   local labelled = labels:gt(-1):sum()
   if labelled == 0 then
     errors.fail("accuracy needs a labelled node, and none of these %d has a label", #nodes)
@@ -132,9 +138,10 @@ return function(data, cfg)
   end
   local model =
     { layers = {}, weights = {}, gradients = {}, column = column, dropout = cfg.model.dropout, seed = cfg.seed }
+  model.device = device.resolve(cfg.device)
   for number = 1, #cfg.sampler.fanouts do
     local outputs = number < #cfg.sampler.fanouts and cfg.model.hidden or classes
-    local layer = new_layer(inputs, outputs, new_random(cfg.seed, "weights", number))
+    local layer = new_layer(inputs, outputs, new_random(cfg.seed, "weights", number), model.device)
     for name, weight in pairs(layer.weights) do
       model.weights[number .. "." .. name], model.gradients[number .. "." .. name] = weight, layer.gradients[name]
     end

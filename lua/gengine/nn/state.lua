@@ -1,8 +1,8 @@
 -- Copying and storing the named arrays of a model or an optimiser.
 local bundle = require("gengine.bundle")
-local core = require("gengine.core")
 local errors = require("gengine.errors")
 local make = require("gengine.array.make")
+local place = require("gengine.array.place")
 
 local FORMAT = 1
 
@@ -37,7 +37,7 @@ function Stateful:load_state(state)
     end
   end
   for name, array in pairs(self.arrays) do
-    core.paste(array, make.expect(state[name], name), 0)
+    place.overwrite(array, make.expect(state[name], name))
   end
 end
 
@@ -46,7 +46,7 @@ end
 function Stateful:save(path)
   local names, arrays = errors.sorted_keys(self.arrays), {}
   for i, name in ipairs(names) do
-    arrays[i] = self.arrays[name]
+    arrays[i] = place.on_host(self.arrays[name])
   end
   bundle.write(path, { kind = self.kind, format = FORMAT, names = names }, arrays)
 end

@@ -91,7 +91,7 @@ local function read_context(_, key)
     lacking = lacking or settings.context[key] == nil and key or nil
     return settings.context[key]
   elseif key == "next_use" then
-    errors.fail("cache.next_use needs a look-ahead: set cache.host.lookahead above 0")
+    errors.fail("cache.next_use needs a look-ahead: set cache.%s.lookahead above 0", settings.tier)
   end
   local known = options.copy(FROM_A_LOADER)
   for name in pairs(fields) do
@@ -156,15 +156,16 @@ function calls.start(...)
   end
   math.randomseed(settings.context.seed)
   slots = new_slots(settings.capacity, settings.node_count)
+  slots.held_above = settings.held_above
   local policy = source.run(settings.source)
   if type(policy) ~= "function" then
     errors.fail("a policy's file must return a function, got %s", errors.show(policy))
   end
   blamed = policy
   local result = { dynamic = adopt_hooks(policy(new_cache())), has_stats = hooks.stats ~= nil, holders = slots.holders }
-  if hooks.rank then
-    blamed = hooks.rank
-    result.order = core.freeze(slots:rank(hooks.rank()))
+  if hooks.rank or settings.order then
+    blamed = hooks.rank or blamed
+    result.order = core.freeze(settings.order and slots:demote(settings.order) or slots:rank(hooks.rank()))
     slots:fill(result.order, hooks.insert)
   end
   if not result.dynamic then

@@ -15,7 +15,11 @@ local transfer = require("gengine.policy.transfer")
 
 ---@class ge.PolicyRunner
 ---@field source ge.PolicySource
----@field tier table The `cache.host` options.
+---@field name "host"|"gpu"
+---@field tier table The options under `cache` of that name.
+---@field above? ge.PolicyRunner That of the GPU cache, whose misses this tier sees.
+---@field feature? userdata With `above`, the engine's feature for this tier.
+---@field given_order? ge.Array Replaces what `rank` returns.
 ---@field capacity integer
 ---@field node_count integer
 ---@field host? userdata Nil for a policy that has nothing more to do.
@@ -33,7 +37,7 @@ local SECONDS_AN_ITEM = 1e-6
 ---Ends the policy. The cache keeps its rows.
 ---@param feature ge.Feature
 function Runner:stop(feature)
-  core.feature_start(feature, nil, nil)
+  core.feature_start(self.feature or feature, nil, nil)
   core.close(self.host)
   self.host, self.started = nil, false
 end
@@ -44,14 +48,18 @@ end
 ---@param may_defer? boolean Whether to stay unstarted, without an error, if the policy lacks what a loader gives.
 function Runner:start(feature, context, may_defer)
   self:stop(feature)
+  local target, above = self.feature or feature, self.above
   local settings = {
+    tier = self.name,
+    order = self.given_order,
+    held_above = above and above.order and not above.dynamic and above.order:slice(0, above.capacity) or nil,
     source = self.source,
     context = context,
     capacity = self.capacity,
     node_count = self.node_count,
     lookahead = self.tier.lookahead,
     options = self.tier.options,
-    next_use = core.feature_next_use(feature),
+    next_use = core.feature_next_use(target),
     path = package.path,
     may_defer = may_defer,
     compiles = jit.status(),
@@ -61,7 +69,7 @@ function Runner:start(feature, context, may_defer)
   local ok, problem = pcall(function()
     local result = transfer.unpack(core.policy_call(host, "start", items * SECONDS_AN_ITEM, transfer.pack(settings)))
     if result.holders then
-      core.feature_start(feature, result.holders, result.dynamic and host or nil)
+      core.feature_start(target, result.holders, result.dynamic and host or nil)
       self.started, self.order, self.final_stats = true, result.order, nil
       self.dynamic, self.depends_on_batches = result.dynamic, result.depends_on_batches
       self.host = (result.dynamic or result.has_stats) and host or nil
@@ -96,7 +104,7 @@ end
 return function(tier, capacity, node_count)
   local found = source.find(tier.policy)
   return setmetatable(
-    { source = found, tier = tier, capacity = capacity, node_count = node_count, started = false },
+    { name = "host", source = found, tier = tier, capacity = capacity, node_count = node_count, started = false },
     Runner
   )
 end

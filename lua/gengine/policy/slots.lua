@@ -10,6 +10,7 @@ local view = require("gengine.array.view")
 ---@field holders ge.Array The node in each slot, or -1.
 ---@field places ge.Array The slot of each node, or -1.
 ---@field used integer Slots are first taken in order, and are never freed.
+---@field held_above? ge.Array The nodes of a static tier above, which never reach this one.
 local Slots = {}
 Slots.__index = Slots
 
@@ -34,7 +35,14 @@ function Slots:rank(scores)
   if lowest ~= lowest then
     errors.fail("the score of node %d is NaN", last)
   end
-  return order
+  return self:demote(order)
+end
+
+---Moves the nodes that are held above to the end of a ranking.
+---@param order ge.Array
+---@return ge.Array
+function Slots:demote(order)
+  return self.held_above and order:take(self.held_above:bincount(self.node_count):take(order):argsort()) or order
 end
 
 ---Holds the first nodes of `order`. Those that are there already keep their slots.

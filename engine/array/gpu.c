@@ -1,0 +1,131 @@
+#include "engine/array/gpu.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "engine/device/pin.h"
+
+_Static_assert((int)GE_AS_F16 == GE_F16 && (int)GE_AS_BOOL == GE_BOOL,
+               "kernels number the types as the engine does");
+
+static ge_label place_of(const ge_array *array) {
+  ge_label label = {"cpu"};
+  if (ge_gpu_of(array))
+    snprintf(label.text, sizeof label.text, "cuda:%d", ge_gpu_of(array)->index);
+  return label;
+}
+
+ge_status ge_expect_same_device(const ge_array *a, const ge_array *b) {
+  if (ge_gpu_of(a) == ge_gpu_of(b))
+    return GE_OK;
+  return ge_fail(GE_BAD_VALUE,
+                 "the arrays are on different devices, %s on %s and %s on %s: move one with to()",
+                 ge_array_label(a).text, place_of(a).text, ge_array_label(b).text, place_of(b).text);
+}
+
+ge_status ge_gpu_rows_new(ge_route route, ge_gpu_memory kind, const ge_array *like, ge_dtype dtype,
+                          int64_t count, ge_array *array) {
+  if (kind == GE_STAGING && route.pageable)
+    return ge_rows_new(NULL, like, dtype, count, array);
+  int64_t shape[GE_MAX_DIMS];
+  memcpy(shape, like->shape, sizeof shape);
+  shape[0] = count;
+  GE_TRY(ge_array_describe(dtype, like->dims, shape, array));
+  GE_TRY(ge_gpu_buffer_new(route.gpu, kind, route.queue, ge_array_bytes(array), &array->buffer));
+  array->data = array->buffer->data;
+  return GE_OK;
+}
+
+ge_status ge_gpu_vector_new(ge_route route, ge_gpu_memory kind, ge_dtype dtype, int64_t length,
+                            ge_array *array) {
+  return ge_gpu_rows_new(route, kind, &(ge_array){.dims = 1}, dtype, length, array);
+}
+
+ge_status ge_gpu_copy(ge_route route, const ge_array *to, const ge_array *from) {
+  ge_direction direction = !ge_gpu_of(to) ? GE_TO_HOST : ge_gpu_of(from) ? GE_WITHIN_GPU : GE_TO_GPU;
+  GE_TRY(GE_ON(route.gpu, copy, route.queue, direction, ge_use(to, route.queue), ge_use(from, route.queue),
+               ge_array_bytes(from)));
+  if (direction == GE_WITHIN_GPU || (direction == GE_TO_GPU && ge_buffer_is_staging(from->buffer)))
+    return GE_OK;
+  ge_status status = GE_ON(route.gpu, drain, route.queue);
+  if (status != GE_OK)
+    route.gpu->backend->settle(route.gpu->context); /* the caller is about to free the host's side */
+  return status;
+}
+
+static ge_status keep_if_ok(ge_status status, ge_array *result) {
+  if (status != GE_OK)
+    ge_array_release(result);
+  return status;
+}
+
+static ge_status stage(ge_route route, const ge_array *array, ge_array *staged) {
+  if (route.pageable || ge_buffer_is_staging(array->buffer)) {
+    *staged = ge_array_share(array);
+    return GE_OK;
+  }
+  GE_TRY(ge_gpu_rows_new(route, GE_STAGING, array, array->dtype, array->shape[0], staged));
+  memcpy(staged->data, array->data, ge_array_bytes(array));
+  return GE_OK;
+}
+
+ge_status ge_gpu_upload(ge_route route, const ge_array *array, ge_array *copy) {
+  ge_array staged = {0};
+  *copy = (ge_array){0};
+  GE_TRY(stage(route, array, &staged));
+  ge_status status = ge_gpu_rows_new(route, GE_PASSING, array, array->dtype, array->shape[0], copy);
+  if (status == GE_OK)
+    status = ge_gpu_copy(route, copy, &staged);
+  copy->readonly = array->readonly;
+  ge_array_release(&staged);
+  return keep_if_ok(status, copy);
+}
+
+ge_status ge_gpu_download(ge_queue queue, const ge_array *array, ge_array *copy) {
+  GE_TRY(ge_array_new(array->dtype, array->dims, array->shape, copy));
+  return keep_if_ok(ge_gpu_copy((ge_route){.gpu = ge_gpu_of(array), .queue = queue}, copy, array), copy);
+}
+
+static void *use_if_given(const ge_array *array, ge_queue queue) {
+  return array ? ge_use(array, queue) : NULL;
+}
+
+/* A few blocks keep the bus busy, and leave the rest of the GPU to the model. */
+static int most_gather_blocks(const ge_gpu *gpu, ge_gpu_rows rows) {
+  if (!ge_buffer_is_window(rows.table->buffer) ||
+      (rows.cache && rows.cache->shape[0] == rows.table->shape[0]))
+    return ge_gpu_blocks(gpu, INT32_MAX);
+  return rows.cache ? 2 * gpu->multiprocessors : GE_MAX(gpu->multiprocessors / 2, 1);
+}
+
+ge_status ge_gpu_gather(ge_route route, ge_gpu_rows rows, int64_t count, const ge_array *out) {
+  ge_gather_arguments a = {.table = ge_use(rows.table, route.queue),
+                           .cache = use_if_given(rows.cache, route.queue),
+                           .ids = use_if_given(rows.ids, route.queue),
+                           .slot_of = use_if_given(rows.slot_of, route.queue),
+                           .targets = use_if_given(rows.targets, route.queue),
+                           .out = ge_use(out, route.queue),
+                           .count = count,
+                           .row_bytes = (int64_t)ge_array_row_bytes(out),
+                           .id_bytes = rows.ids ? (int32_t)ge_dtype_size(rows.ids->dtype) : 0,
+                           .group = 1,
+                           .tile = GE_BLOCK};
+  if (count == 0 || a.row_bytes == 0)
+    return GE_OK;
+  uintptr_t spread = (uintptr_t)a.table | (uintptr_t)a.cache | (uintptr_t)a.out | (uintptr_t)a.row_bytes | 16;
+  a.word_bytes = (int32_t)(spread & (0 - spread));
+  while (a.group < GE_WARP && (int64_t)a.group * a.word_bytes < a.row_bytes)
+    a.group *= 2;
+  int64_t most = most_gather_blocks(route.gpu, rows);
+  while (a.tile > GE_BLOCK / a.group && count / a.tile < 2 * most)
+    a.tile /= 2;
+  return GE_LAUNCH(route.gpu, route.queue, gather, (int)GE_MIN((count + a.tile - 1) / a.tile, most), a);
+}
+
+ge_status ge_gpu_to_f32(ge_route route, const ge_array *array, ge_array *converted) {
+  GE_TRY(ge_gpu_rows_new(route, GE_PASSING, array, GE_F32, array->shape[0], converted));
+  ge_convert_arguments a = {ge_use(array, route.queue), converted->data, ge_array_count(array),
+                            (ge_element)array->dtype};
+  return keep_if_ok(GE_LAUNCH(route.gpu, route.queue, to_f32, ge_gpu_blocks(route.gpu, a.count), a),
+                    converted);
+}

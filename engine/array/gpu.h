@@ -1,0 +1,49 @@
+/* Arrays on a GPU: making them, moving them, and gathering their rows. Calls only queue their work, unless
+ * they say that they wait. */
+#pragma once
+
+#include "engine/array/array.h"
+#include "engine/device/gpu.h"
+
+/* Where work goes. */
+typedef struct ge_route {
+  ge_gpu *gpu;
+  ge_queue queue;
+  bool pageable; /* stage in ordinary memory, and wait for each copy */
+} ge_route;
+
+/* NULL for an array on the host, and for no array. */
+static inline ge_gpu *ge_gpu_of(const ge_array *array) { return array->buffer ? array->buffer->gpu : NULL; }
+
+/* The address to hand to work in a queue. NULL for no array. */
+static inline void *ge_use(const ge_array *array, ge_queue queue) {
+  if (array->buffer)
+    array->buffer->queues |= 1u << queue;
+  return array->data;
+}
+
+/* Fails unless both are on the host or on one GPU. */
+ge_status ge_expect_same_device(const ge_array *a, const ge_array *b);
+
+/* `count` rows shaped like those of `like`, with old contents. */
+ge_status ge_gpu_rows_new(ge_route route, ge_gpu_memory kind, const ge_array *like, ge_dtype dtype,
+                          int64_t count, ge_array *array);
+ge_status ge_gpu_vector_new(ge_route route, ge_gpu_memory kind, ge_dtype dtype, int64_t length,
+                            ge_array *array);
+
+/* Copies all of `from` to the start of `to`, one of which is on the route's GPU. It waits if the host could
+ * otherwise see the copy unfinished: for a copy to the host, and for one from any memory but staging. */
+ge_status ge_gpu_copy(ge_route route, const ge_array *to, const ge_array *from);
+/* A GE_PASSING copy of a host array, made through staging memory. */
+ge_status ge_gpu_upload(ge_route route, const ge_array *array, ge_array *copy);
+/* A copy on the host. It waits. */
+ge_status ge_gpu_download(ge_queue queue, const ge_array *array, ge_array *copy);
+
+/* As in ge_gather_arguments. The ids have been checked, and any array but `table` may be NULL. */
+typedef struct ge_gpu_rows {
+  const ge_array *table, *cache, *ids, *slot_of, *targets;
+} ge_gpu_rows;
+
+ge_status ge_gpu_gather(ge_route route, ge_gpu_rows rows, int64_t count, const ge_array *out);
+/* A GE_PASSING copy as f32 of an array of another type. */
+ge_status ge_gpu_to_f32(ge_route route, const ge_array *array, ge_array *converted);

@@ -1,0 +1,253 @@
+/* The sizes of a sample stay on the GPU. The host sizes arrays and launches by upper bounds, and learns the
+ * real sizes at the end. */
+#include "engine/sample/gpu.h"
+
+#include "engine/array/gpu.h"
+
+/* Beyond this many edges, a bound wastes more than a wait for the real number costs. */
+enum { LARGEST_BOUND = 1 << 25 };
+
+/* What the host reads back. */
+typedef struct outcome {
+  unsigned long long hits;
+  ge_extent extents[GE_MAX_HOPS + 1]; /* the seeds' first */
+} outcome;
+
+struct ge_gpu_sampler {
+  ge_route route;
+  ge_csr rows;
+  int64_t node_count, words;
+  pthread_mutex_t lock; /* guards the contents of what follows */
+  ge_array bitmaps, position, block_sums, outcome;
+};
+
+/* One sample in progress. */
+typedef struct progress {
+  ge_gpu_sampler *sampler;
+  const ge_sampler_options *options;
+  ge_sample *sample;
+  ge_hop_arguments arguments;
+  int64_t row_bound; /* of the rows that the next hop expands */
+  ge_array rows, picks;
+} progress;
+
+#define LAUNCH(job, name, blocks)                                                                            \
+  GE_LAUNCH((job)->sampler->route.gpu, GE_SAMPLING, name, blocks, (job)->arguments)
+
+static ge_status make_workspace(ge_gpu_sampler *it) {
+  GE_TRY(ge_gpu_vector_new(it->route, GE_LASTING, GE_I32, 2 * it->words, &it->bitmaps));
+  GE_TRY(ge_gpu_vector_new(it->route, GE_LASTING, GE_I32, it->node_count, &it->position));
+  GE_TRY(ge_gpu_vector_new(it->route, GE_LASTING, GE_I64, GE_MOST_SCAN_BLOCKS, &it->block_sums));
+  return ge_gpu_vector_new(it->route, GE_LASTING, GE_U8, sizeof(outcome), &it->outcome);
+}
+
+ge_status ge_gpu_sampler_new(const ge_csr *rows, ge_gpu_sampler **sampler) {
+  ge_gpu_sampler *made = ge_allocate(sizeof *made);
+  if (!made)
+    return GE_NO_MEMORY;
+  made->route = (ge_route){.gpu = ge_gpu_of(&rows->indptr), .queue = GE_SAMPLING};
+  made->rows = (ge_csr){ge_array_share(&rows->indptr), ge_array_share(&rows->indices),
+                        ge_array_share(&rows->edge_ids)};
+  made->node_count = rows->indptr.shape[0] - 1;
+  made->words = made->node_count / 32 + 1;
+  pthread_mutex_init(&made->lock, NULL);
+  ge_status status = make_workspace(made);
+  if (status != GE_OK) {
+    ge_gpu_sampler_free(made);
+    return status == GE_NO_MEMORY
+               ? ge_fail(status, "%s (lower cache.gpu.size, or set sampler.mode to cpu)", ge_error())
+               : status;
+  }
+  *sampler = made;
+  return GE_OK;
+}
+
+void ge_gpu_sampler_free(ge_gpu_sampler *sampler) {
+  if (!sampler)
+    return;
+  ge_array_release(&sampler->bitmaps);
+  ge_array_release(&sampler->position);
+  ge_array_release(&sampler->block_sums);
+  ge_array_release(&sampler->outcome);
+  ge_csr_release(&sampler->rows);
+  pthread_mutex_destroy(&sampler->lock);
+  ge_free(sampler);
+}
+
+static int blocks_for(const progress *job, int64_t threads) {
+  return ge_gpu_blocks(job->sampler->route.gpu, threads);
+}
+
+static int scan_blocks_for(const progress *job, int64_t items) {
+  return GE_MIN(blocks_for(job, items), GE_MOST_SCAN_BLOCKS);
+}
+
+static ge_status read_outcome(const ge_gpu_sampler *sampler, outcome *result) {
+  ge_array staged = {0};
+  GE_TRY(ge_gpu_vector_new(sampler->route, GE_STAGING, GE_U8, sizeof *result, &staged));
+  ge_status status = ge_gpu_copy(sampler->route, &staged, &sampler->outcome);
+  if (status == GE_OK)
+    *result = *(const outcome *)staged.data;
+  ge_array_release(&staged);
+  return status;
+}
+
+/* Replaces `part`, which may be no array, with a vector that starts with what fits of `prefix`. */
+static ge_status renew(const progress *job, ge_dtype dtype, int64_t length, const ge_array *prefix,
+                       ge_array *part) {
+  ge_array made = {0};
+  GE_TRY(ge_gpu_vector_new(job->sampler->route, GE_PASSING, dtype, length, &made));
+  ge_status status = GE_OK;
+  if (prefix) {
+    ge_array fitting = *prefix;
+    fitting.shape[0] = GE_MIN(prefix->shape[0], length);
+    status = ge_gpu_copy(job->sampler->route, &made, &fitting);
+  }
+  made.readonly = true;
+  ge_array_release(part);
+  *part = made;
+  return status;
+}
+
+static ge_status place_seeds(progress *job, const ge_array *seeds) {
+  ge_gpu_sampler *sampler = job->sampler;
+  ge_gpu *gpu = sampler->route.gpu;
+  GE_TRY(ge_gpu_upload(sampler->route, seeds, &job->sample->nodes));
+  GE_TRY(GE_ON(gpu, fill, GE_SAMPLING, sampler->bitmaps.data, 0, ge_array_bytes(&sampler->bitmaps)));
+  GE_TRY(GE_ON(gpu, fill, GE_SAMPLING, sampler->outcome.data, 0, sizeof(outcome)));
+  job->arguments = (ge_hop_arguments){.graph_indptr = ge_use(&sampler->rows.indptr, GE_SAMPLING),
+                                      .graph_indices = ge_use(&sampler->rows.indices, GE_SAMPLING),
+                                      .graph_edge_ids = ge_use(&sampler->rows.edge_ids, GE_SAMPLING),
+                                      .extent = ((outcome *)sampler->outcome.data)->extents,
+                                      .seed_count = seeds->shape[0],
+                                      .nodes = job->sample->nodes.data,
+                                      .block_sums = sampler->block_sums.data,
+                                      .known = sampler->bitmaps.data,
+                                      .fresh = (uint32_t *)sampler->bitmaps.data + sampler->words,
+                                      .words = sampler->words,
+                                      .position = sampler->position.data};
+  job->row_bound = seeds->shape[0];
+  GE_TRY(LAUNCH(job, mark_seeds, blocks_for(job, job->row_bound)));
+  return LAUNCH(job, place_seeds, blocks_for(job, job->row_bound));
+}
+
+static ge_status lay_out_block(progress *job, const ge_block *inherited, ge_block *block) {
+  ge_hop_arguments *a = &job->arguments;
+  GE_TRY(renew(job, GE_I64, 2 * job->row_bound, NULL, &job->rows));
+  GE_TRY(renew(job, GE_I32, job->sample->nodes.shape[0] + 1, inherited ? &inherited->indptr : NULL,
+               &block->indptr));
+  a->starts = job->rows.data;
+  a->degrees = a->starts + job->row_bound;
+  a->indptr = block->indptr.data;
+  GE_TRY(LAUNCH(job, find_rows, scan_blocks_for(job, job->row_bound)));
+  return LAUNCH(job, lay_out_rows, scan_blocks_for(job, job->row_bound));
+}
+
+/* Bounds the block's edges in all, and the new ones among them. */
+static ge_status bound_edges(progress *job, int hop, const ge_block *inherited, int64_t *edges,
+                             int64_t *added) {
+  int64_t fanout = job->options->fanouts[hop];
+  *added = job->row_bound * fanout;
+  *edges = *added + (inherited ? inherited->indices.shape[0] : 0);
+  if (fanout >= 0 && *edges <= LARGEST_BOUND && *edges + job->sample->nodes.shape[0] < INT32_MAX)
+    return GE_OK;
+  outcome so_far;
+  GE_TRY(read_outcome(job->sampler, &so_far));
+  job->sample->nodes.shape[0] = so_far.extents[hop].nodes;
+  *edges = so_far.extents[hop + 1].edges;
+  *added = *edges - (inherited ? so_far.extents[hop].edges : 0);
+  return *edges + so_far.extents[hop].nodes < INT32_MAX ? GE_OK : ge_fail_hop_size();
+}
+
+static ge_status select_edges(progress *job, int64_t edges, int64_t added) {
+  ge_hop_arguments *a = &job->arguments;
+  if (a->rule.fanout < 0 || a->rule.replace)
+    return LAUNCH(job, select_each, blocks_for(job, added));
+  if (a->rule.fanout > GE_WARP) {
+    GE_TRY(renew(job, GE_I64, edges, NULL, &job->picks));
+    a->picks = job->picks.data;
+    return LAUNCH(job, select_many, blocks_for(job, job->row_bound * GE_WARP));
+  }
+  for (a->group = 1; a->group < a->rule.fanout;)
+    a->group *= 2;
+  return LAUNCH(job, select_few, blocks_for(job, job->row_bound * a->group));
+}
+
+static ge_status number_nodes(progress *job, int64_t added) {
+  const ge_gpu_sampler *sampler = job->sampler;
+  ge_array *nodes = &job->sample->nodes;
+  int64_t bound = GE_MIN(nodes->shape[0] + added, job->sample->seed_count + sampler->node_count);
+  GE_TRY(renew(job, GE_I32, bound, nodes, nodes));
+  job->arguments.nodes = nodes->data;
+  job->row_bound = job->options->expand_all ? bound : GE_MIN(added, sampler->node_count);
+  GE_TRY(LAUNCH(job, count_fresh, scan_blocks_for(job, sampler->words)));
+  GE_TRY(LAUNCH(job, list_fresh, scan_blocks_for(job, sampler->words)));
+  return LAUNCH(job, relabel, blocks_for(job, added));
+}
+
+static ge_status run_hop(progress *job, ge_draw draw, int hop) {
+  const ge_sampler_options *options = job->options;
+  ge_block *block = &job->sample->blocks[hop],
+           *inherited = hop > 0 && !options->expand_all ? block - 1 : NULL;
+  ge_hop_arguments *a = &job->arguments;
+  a->rule = (ge_selection){ge_stream_of(options->seed, draw.purpose, draw.epoch, draw.index, (uint32_t)hop),
+                           options->fanouts[hop], options->replace};
+  a->inherits = inherited;
+  a->extent++;
+  GE_TRY(lay_out_block(job, inherited, block));
+  int64_t edges = 0, added = 0;
+  GE_TRY(bound_edges(job, hop, inherited, &edges, &added));
+  GE_TRY(renew(job, GE_I32, edges, inherited ? &inherited->indices : NULL, &block->indices));
+  if (options->edge_ids)
+    GE_TRY(renew(job, GE_I64, edges, inherited ? &inherited->edge_ids : NULL, &block->edge_ids));
+  a->indices = block->indices.data;
+  a->edge_ids = block->edge_ids.data;
+  if (added > 0)
+    GE_TRY(select_edges(job, edges, added));
+  return number_nodes(job, added);
+}
+
+static ge_status count_hits(const progress *job, const ge_array *slot_of) {
+  ge_hit_arguments a = {job->arguments.nodes, ge_use(slot_of, GE_SAMPLING), job->arguments.extent,
+                        job->sample->seed_count, &((outcome *)job->sampler->outcome.data)->hits};
+  return GE_LAUNCH(job->sampler->route.gpu, GE_SAMPLING, count_hits,
+                   blocks_for(job, job->sample->nodes.shape[0]), a);
+}
+
+static void cut_to_size(ge_sample *sample, const outcome *result) {
+  sample->nodes.shape[0] = result->extents[sample->hops].nodes;
+  sample->hits = (int64_t)result->hits;
+  for (int hop = 0; hop < sample->hops; hop++) {
+    ge_block *block = &sample->blocks[hop];
+    block->dst_count = result->extents[hop].nodes;
+    block->src_count = result->extents[hop + 1].nodes;
+    block->indptr.shape[0] = block->dst_count + 1;
+    block->indices.shape[0] = block->edge_ids.shape[0] = result->extents[hop + 1].edges;
+  }
+}
+
+static ge_status run_hops(progress *job, const ge_array *seeds, ge_draw draw, const ge_array *slot_of) {
+  GE_TRY(place_seeds(job, seeds));
+  for (int hop = 0; hop < job->options->hops; hop++) {
+    GE_TRY(ge_check_interrupt());
+    GE_TRY(run_hop(job, draw, hop));
+  }
+  if (slot_of)
+    GE_TRY(count_hits(job, slot_of));
+  outcome result;
+  GE_TRY(read_outcome(job->sampler, &result));
+  cut_to_size(job->sample, &result);
+  return GE_OK;
+}
+
+ge_status ge_gpu_sampler_run(ge_gpu_sampler *sampler, const ge_sampler_options *options,
+                             const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
+                             ge_sample *sample) {
+  progress job = {.sampler = sampler, .options = options, .sample = sample};
+  pthread_mutex_lock(&sampler->lock);
+  ge_status status = run_hops(&job, seeds, draw, slot_of);
+  pthread_mutex_unlock(&sampler->lock);
+  ge_array_release(&job.rows);
+  ge_array_release(&job.picks);
+  return status;
+}

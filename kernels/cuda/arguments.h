@@ -1,0 +1,146 @@
+/* The GPU's kernels and their arguments, as both the host and the kernels see them. Each kernel takes one
+ * struct, runs in blocks of GE_BLOCK threads, and is right for any number of blocks. */
+#pragma once
+
+#include "kernels/common/select.h"
+
+enum { GE_BLOCK = 256, GE_WARP = 32, GE_MOST_SCAN_BLOCKS = 1024 };
+
+#define GE_GPU_KERNELS(X)                                                                                    \
+  X(mark_seeds, ge_hop_arguments)                                                                            \
+  X(place_seeds, ge_hop_arguments)                                                                           \
+  X(find_rows, ge_hop_arguments)                                                                             \
+  X(lay_out_rows, ge_hop_arguments)                                                                          \
+  X(select_few, ge_hop_arguments)                                                                            \
+  X(select_many, ge_hop_arguments)                                                                           \
+  X(select_each, ge_hop_arguments)                                                                           \
+  X(count_fresh, ge_hop_arguments)                                                                           \
+  X(list_fresh, ge_hop_arguments)                                                                            \
+  X(relabel, ge_hop_arguments)                                                                               \
+  X(count_hits, ge_hit_arguments)                                                                            \
+  X(degrees, ge_degree_arguments)                                                                            \
+  X(gather, ge_gather_arguments)                                                                             \
+  X(to_f32, ge_convert_arguments)                                                                            \
+  X(mean, ge_mean_arguments)                                                                                 \
+  X(mean_backward, ge_mean_arguments)                                                                        \
+  X(fill_rows, ge_matrix_arguments)                                                                          \
+  X(sum_rows, ge_matrix_arguments)                                                                           \
+  X(activate, ge_activation_arguments)                                                                       \
+  X(activate_backward, ge_activation_arguments)                                                              \
+  X(count_labels, ge_loss_arguments)                                                                         \
+  X(cross_entropy, ge_loss_arguments)                                                                        \
+  X(adam, ge_adam_arguments)
+
+/* A sample's sizes after a hop. They stay on the device until the sample is whole. */
+typedef struct ge_extent {
+  int64_t nodes, edges;
+} ge_extent;
+
+typedef struct ge_hop_arguments {
+  const int64_t *graph_indptr, *graph_edge_ids;
+  const int32_t *graph_indices;
+  ge_selection rule;
+  ge_extent *extent; /* this hop's; extent[-1] is that of the hop before, or of the seeds */
+  int64_t seed_count;
+  bool inherits; /* the block starts with the edges of the hop before */
+  int32_t group; /* select_few: lanes a row, a power of two that holds the fan-out */
+
+  int32_t *nodes, *indptr, *indices;
+  int64_t *edge_ids;
+
+  int64_t *starts, *degrees; /* of the rows that this hop expands */
+  int64_t *picks;            /* select_many: room for every edge */
+  int64_t *block_sums;       /* between the two halves of a scan */
+  uint32_t *known, *fresh;   /* bitmaps of the nodes that earlier hops found, and that this one did */
+  int64_t words;
+  int32_t *position; /* of each known node */
+} ge_hop_arguments;
+
+/* Counts the cached among nodes [first, extent->nodes). */
+typedef struct ge_hit_arguments {
+  const int32_t *nodes, *slot_of;
+  const ge_extent *extent;
+  int64_t first;
+  unsigned long long *hits;
+} ge_hit_arguments;
+
+typedef struct ge_degree_arguments {
+  const int64_t *indptr;
+  const int32_t *nodes;
+  int64_t *degrees, count;
+} ge_degree_arguments;
+
+/* Row i comes from `cache` if slot_of[ids[i]] is a slot or ids[i] is the complement of one, and otherwise
+ * from `table`. Without ids it is row i. It goes to row targets[i] of `out`, or without targets to row i. */
+typedef struct ge_gather_arguments {
+  const char *table, *cache;
+  const void *ids;
+  const int32_t *slot_of, *targets;
+  char *out;
+  int64_t count, row_bytes;
+  int32_t id_bytes, word_bytes;
+  int32_t group; /* lanes a row, a power of two up to a warp */
+  int32_t tile;  /* rows a block at a time, at most GE_BLOCK */
+} ge_gather_arguments;
+
+/* In the order of the engine's element types. */
+typedef enum ge_element {
+  GE_AS_U8,
+  GE_AS_I8,
+  GE_AS_I16,
+  GE_AS_I32,
+  GE_AS_I64,
+  GE_AS_F16,
+  GE_AS_BF16,
+  GE_AS_F32,
+  GE_AS_F64,
+  GE_AS_BOOL
+} ge_element;
+
+typedef struct ge_convert_arguments {
+  const void *from;
+  uint32_t *to;
+  int64_t count;
+  ge_element element;
+} ge_convert_arguments;
+
+typedef struct ge_mean_arguments {
+  const int32_t *indptr, *indices;
+  float *sources, *destinations;
+  int64_t dst_count, width;
+} ge_mean_arguments;
+
+/* fill_rows copies `row` to each of `rows`. sum_rows divides them into `parts`, and gives `row` a row each.
+ */
+typedef struct ge_matrix_arguments {
+  float *rows, *row;
+  int64_t count, width, parts;
+} ge_matrix_arguments;
+
+typedef struct ge_activation_arguments {
+  float *values;
+  const float *activated;
+  int64_t count;
+  ge_stream stream;
+  uint32_t threshold;
+  float scale;
+} ge_activation_arguments;
+
+typedef struct ge_loss_totals {
+  double loss;
+  unsigned long long labelled, largest_label;
+} ge_loss_totals;
+
+typedef struct ge_loss_arguments {
+  float *logits;
+  const void *labels;
+  ge_loss_totals *totals; /* zeros at first */
+  int64_t rows, classes;
+  ge_element element;
+} ge_loss_arguments;
+
+typedef struct ge_adam_arguments {
+  float *weight, *gradient, *first, *second;
+  int64_t count;
+  float rate, correction, decay;
+} ge_adam_arguments;

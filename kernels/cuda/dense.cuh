@@ -1,0 +1,124 @@
+/* The trainer's loops over f32 rows. */
+#pragma once
+
+#include "kernels/common/adam.h"
+#include "kernels/cuda/gather.cuh"
+
+/* A warp takes this many times 32 columns of a destination, and so reads each edge once for all of them. */
+constexpr int STRIPS = 4, STRIP_COLUMNS = STRIPS * GE_WARP;
+
+DEVICE int64_t strips_a_row(const ge_mean_arguments &a) {
+  return (a.width + STRIP_COLUMNS - 1) / STRIP_COLUMNS;
+}
+
+KERNEL ge_mean(ge_mean_arguments a) {
+  FOR_EACH_BY_WARP(piece, a.dst_count * strips_a_row(a)) {
+    int64_t dst = piece / strips_a_row(a), column = piece % strips_a_row(a) * STRIP_COLUMNS + lane_index();
+    int32_t first = a.indptr[dst], last = a.indptr[dst + 1];
+    float sum[STRIPS] = {}, share = 1.0f / (float)max(last - first, 1);
+    for (int32_t edge = first; edge < last; edge++) {
+      const float *row = a.sources + a.indices[edge] * a.width;
+#pragma unroll
+      for (int k = 0; k < STRIPS; k++)
+        sum[k] += column + k * GE_WARP < a.width ? share * row[column + k * GE_WARP] : 0;
+    }
+#pragma unroll
+    for (int k = 0; k < STRIPS; k++) {
+      if (column + k * GE_WARP < a.width)
+        a.destinations[dst * a.width + column + k * GE_WARP] = sum[k];
+    }
+  }
+}
+
+/* Adds to `sources`. The order of the additions, and so the last bits, may differ from run to run. */
+KERNEL ge_mean_backward(ge_mean_arguments a) {
+  FOR_EACH_BY_WARP(dst, a.dst_count) {
+    int32_t first = a.indptr[dst], last = a.indptr[dst + 1];
+    for (int64_t column = lane_index(); column < a.width && last > first; column += GE_WARP) {
+      float part = 1.0f / (float)(last - first) * a.destinations[dst * a.width + column];
+      for (int32_t edge = first; edge < last; edge++)
+        atomicAdd(a.sources + a.indices[edge] * a.width + column, part);
+    }
+  }
+}
+
+KERNEL ge_fill_rows(ge_matrix_arguments a) {
+  FOR_EACH_BY_WARP(row, a.count) {
+    for (int64_t column = lane_index(); column < a.width; column += GE_WARP)
+      a.rows[row * a.width + column] = a.row[column];
+  }
+}
+
+KERNEL ge_sum_rows(ge_matrix_arguments a) {
+  FOR_EACH(i, 0, a.parts * a.width) {
+    float sum = 0;
+    for (int64_t at = i; at < a.count * a.width; at += a.parts * a.width)
+      sum += a.rows[at];
+    a.row[i] = sum;
+  }
+}
+
+/* A thread takes the eight values that share a block of the generator, numbered as on the CPU. */
+KERNEL ge_activate(ge_activation_arguments a) {
+  constexpr int BLOCKS_A_POSITION = 512;
+  FOR_EACH(block, 0, (a.count + 7) / 8) {
+    ge_words words = {};
+    if (a.threshold > 0)
+      words =
+          ge_philox(a.stream, (uint32_t)(block / BLOCKS_A_POSITION), (uint32_t)(block % BLOCKS_A_POSITION));
+#pragma unroll
+    for (int k = 0; k < 8; k++) {
+      if (block * 8 + k < a.count) {
+        float value = a.values[block * 8 + k];
+        bool kept = !(value <= 0) && (words.at[k / 2] >> k % 2 * 16 & 0xFFFF) >= a.threshold;
+        a.values[block * 8 + k] = kept ? value * a.scale : 0;
+      }
+    }
+  }
+}
+
+KERNEL ge_activate_backward(ge_activation_arguments a) {
+  FOR_EACH(i, 0, a.count) { a.values[i] = a.activated[i] != 0 ? a.values[i] * a.scale : 0; }
+}
+
+KERNEL ge_count_labels(ge_loss_arguments a) {
+  unsigned labelled = 0;
+  FOR_EACH(row, 0, a.rows) {
+    int64_t label = integer_at(a.labels, a.element, row);
+    labelled += label >= 0;
+    if (label >= a.classes)
+      atomicMax(&a.totals->largest_label, (unsigned long long)label);
+  }
+  labelled = warp_sum(labelled);
+  if (lane_index() == 0)
+    atomicAdd(&a.totals->labelled, (unsigned long long)labelled);
+}
+
+/* A warp a row. The host reports a label that is out of range. */
+KERNEL ge_cross_entropy(ge_loss_arguments a) {
+  double labelled = (double)a.totals->labelled;
+  FOR_EACH_BY_WARP(row, a.rows) {
+    float *logits = a.logits + row * a.classes, top = logits[0], total = 0;
+    int64_t label = integer_at(a.labels, a.element, row);
+    for (int64_t k = lane_index(); k < a.classes; k += GE_WARP)
+      top = fmaxf(top, logits[k]);
+    for (int distance = GE_WARP / 2; distance > 0; distance /= 2)
+      top = fmaxf(top, __shfl_xor_sync(ALL_LANES, top, distance));
+    for (int64_t k = lane_index(); k < a.classes; k += GE_WARP)
+      total += expf(logits[k] - top);
+    total = warp_sum(total);
+    __syncwarp(); /* every lane has read logits[0] */
+    for (int64_t k = lane_index(); k < a.classes; k += GE_WARP) {
+      float margin = logits[k] - top;
+      if (k == label)
+        atomicAdd(&a.totals->loss, (double)(logf(total) - margin) / labelled);
+      logits[k] = label < 0 ? 0 : (expf(margin) / total - (float)(k == label)) / (float)labelled;
+    }
+  }
+}
+
+KERNEL ge_adam(ge_adam_arguments a) {
+  FOR_EACH(i, 0, a.count) {
+    ge_adam_update(a.weight + i, a.gradient[i], a.first + i, a.second + i, a.rate, a.correction, a.decay);
+  }
+}

@@ -1,0 +1,151 @@
+/* Choosing a hop's edges. Positions are chosen first and only those are read, so the work follows the fan-out
+ * and not the degree. The graph has been validated, and may be in host memory. */
+#pragma once
+
+#include "kernels/cuda/threads.cuh"
+
+/* The hop expands the destinations from here to extent[-1].nodes. */
+DEVICE int64_t first_row(const ge_hop_arguments &a) { return a.inherits ? a.extent[-2].nodes : 0; }
+DEVICE int64_t row_count(const ge_hop_arguments &a) { return a.extent[-1].nodes - first_row(a); }
+DEVICE int64_t first_edge(const ge_hop_arguments &a) { return a.inherits ? a.extent[-1].edges : 0; }
+
+/* Keeps each row's ends, so that the graph's indptr crosses the bus once. */
+KERNEL ge_find_rows(ge_hop_arguments a) {
+  const int32_t *nodes = a.nodes + first_row(a);
+  span rows = block_span(row_count(a));
+  int64_t picks = 0;
+  for (int64_t row = rows.start + threadIdx.x; row < rows.stop; row += GE_BLOCK) {
+    const int64_t *ends = a.graph_indptr + nodes[row];
+    int64_t start = ends[0], degree = ends[1] - start;
+    a.starts[row] = start;
+    a.degrees[row] = degree;
+    picks += ge_pick_count(a.rule, degree);
+  }
+  publish_block_sum(picks, a.block_sums);
+}
+
+/* If the total does not fit the offsets, the host sees that before anything reads them. */
+KERNEL ge_lay_out_rows(ge_hop_arguments a) {
+  int32_t *indptr = a.indptr + first_row(a);
+  span rows = block_span(row_count(a));
+  int64_t offset = first_edge(a) + sum_of_earlier_blocks(a.block_sums);
+  for (int64_t start = rows.start; start < rows.stop; start += GE_BLOCK) {
+    int64_t row = start + threadIdx.x, total;
+    int64_t before = block_scan(row < rows.stop ? ge_pick_count(a.rule, a.degrees[row]) : 0, &total);
+    if (row < rows.stop)
+      indptr[row] = (int32_t)(offset + before);
+    offset += total;
+  }
+  if (is_last_thread()) {
+    indptr[row_count(a)] = (int32_t)offset;
+    a.extent->edges = offset;
+  }
+}
+
+/* The raw draw j of a destination, as ge_draw_picks gives it. */
+DEVICE int64_t draw(const ge_selection &rule, int64_t position, int64_t degree, int32_t j) {
+  ge_words words = ge_philox(rule.stream, (uint32_t)position, (uint32_t)j / 4);
+  uint32_t word = j & 2 ? (j & 1 ? words.at[3] : words.at[2]) : (j & 1 ? words.at[1] : words.at[0]);
+  return (int64_t)ge_draw_below(rule.stream, (uint32_t)position, (uint32_t)j, word,
+                                (uint64_t)ge_pick_range(rule, degree, j));
+}
+
+/* ge_resolve_repeats within each group of lanes, whose first `count` hold consecutive draws. A lane without a
+ * draw holds -1. Most warps have no repeat, and find that out in one step. */
+DEVICE int64_t resolve_repeats(int64_t pick, int64_t substitute, int group, int count) {
+  int lane = lane_index(), place = lane & (group - 1);
+  unsigned members = (ALL_LANES >> (GE_WARP - group)) << (lane - place);
+  unsigned earlier = members & ((1u << lane) - 1);
+  unsigned same = __match_any_sync(ALL_LANES, (long long)pick);
+  if (!__any_sync(ALL_LANES, pick >= 0 && (same & earlier)))
+    return pick;
+  for (int j = 1; j < count; j++) {
+    int64_t candidate = __shfl_sync(ALL_LANES, pick, j, group);
+    unsigned holders = __ballot_sync(ALL_LANES, pick == candidate);
+    if (place == j && pick >= 0 && (holders & earlier))
+      pick = substitute;
+  }
+  return pick;
+}
+
+/* Writes an edge with its source's global id, and notes a source that is new. A hub is drawn many times, so
+ * a look at the bitmap saves most of its atomics; a stale look only costs one. */
+DEVICE void take_edge(const ge_hop_arguments &a, int64_t edge, int64_t at) {
+  uint32_t source = (uint32_t)a.graph_indices[at], bit = 1u << source % 32;
+  a.indices[edge] = (int32_t)source;
+  if (a.edge_ids)
+    a.edge_ids[edge] = a.graph_edge_ids ? a.graph_edge_ids[at] : at;
+  if (!((a.known[source / 32] | __ldcg(a.fresh + source / 32)) & bit))
+    atomicOr(a.fresh + source / 32, bit);
+}
+
+/* Without replacement, up to a warp's width: a lane a draw, and several rows a warp. */
+KERNEL ge_select_few(ge_hop_arguments a) {
+  int64_t first = first_row(a), rows = row_count(a);
+  int rows_a_warp = GE_WARP / a.group, j = lane_index() & (a.group - 1);
+  FOR_EACH_BY_WARP(step, (rows + rows_a_warp - 1) / rows_a_warp) {
+    int64_t row = step * rows_a_warp + lane_index() / a.group, degree = row < rows ? a.degrees[row] : 0;
+    bool has_edge = j < ge_pick_count(a.rule, degree), draws = has_edge && !ge_takes_all(a.rule, degree);
+    int64_t pick = draws ? draw(a.rule, first + row, degree, j) : -1;
+    pick = resolve_repeats(pick, ge_pick_range(a.rule, degree, j) - 1, a.group, a.rule.fanout);
+    if (has_edge)
+      take_edge(a, a.indptr[first + row] + j, a.starts[row] + (draws ? pick : j));
+  }
+}
+
+/* Without replacement, beyond that: a warp a row, settling 32 draws at a time against those before. */
+KERNEL ge_select_many(ge_hop_arguments a) {
+  int64_t first = first_row(a), fanout = a.rule.fanout;
+  FOR_EACH_BY_WARP(row, row_count(a)) {
+    int64_t start = a.starts[row], degree = a.degrees[row], offset = a.indptr[first + row];
+    if (ge_takes_all(a.rule, degree)) {
+      for (int64_t j = lane_index(); j < degree; j += GE_WARP)
+        take_edge(a, offset + j, start + j);
+      continue;
+    }
+    int64_t *picks = a.picks + offset;
+    for (int64_t settled = 0; settled < fanout; settled += GE_WARP) {
+      int64_t j = settled + lane_index(), pick = -1, substitute = -1;
+      if (j < fanout) {
+        pick = draw(a.rule, first + row, degree, (int32_t)j);
+        substitute = ge_pick_range(a.rule, degree, (int32_t)j) - 1;
+        bool taken = false;
+        for (int64_t i = 0; i < settled; i++)
+          taken |= picks[i] == pick;
+        pick = taken ? substitute : pick;
+      }
+      pick = resolve_repeats(pick, substitute, GE_WARP, (int)lesser(fanout - settled, GE_WARP));
+      if (j < fanout) {
+        picks[j] = pick;
+        take_edge(a, offset + j, start + pick);
+      }
+      __syncwarp();
+    }
+  }
+}
+
+/* Whole rows, or draws with replacement: a thread an edge, so that a hub is shared by the grid. */
+KERNEL ge_select_each(ge_hop_arguments a) {
+  int64_t first = first_row(a), rows = row_count(a), edges = a.extent->edges;
+  const int32_t *indptr = a.indptr + first;
+  FOR_EACH(edge, first_edge(a), edges) {
+    int64_t row = 0;
+    for (int64_t beyond = rows; beyond - row > 1;) {
+      int64_t middle = (row + beyond) / 2;
+      if (indptr[middle] <= edge)
+        row = middle;
+      else
+        beyond = middle;
+    }
+    int32_t j = (int32_t)(edge - indptr[row]);
+    take_edge(a, edge,
+              a.starts[row] + (a.rule.fanout < 0 ? j : draw(a.rule, first + row, a.degrees[row], j)));
+  }
+}
+
+KERNEL ge_degrees(ge_degree_arguments a) {
+  FOR_EACH(i, 0, a.count) {
+    const int64_t *ends = a.indptr + a.nodes[i];
+    a.degrees[i] = ends[1] - ends[0];
+  }
+}

@@ -1,0 +1,59 @@
+local core = require("gengine.core")
+local units = require("gengine.units")
+
+---@param path string
+---@return string
+local function contents(path)
+  local file = io.open(path)
+  local text = file and file:read("*a")
+  if file then
+    file:close()
+  end
+  return text or ""
+end
+
+---@param rows string[][]
+local function add_gpus(rows)
+  local ok, count, version = pcall(core.gpu_start)
+  if not ok then
+    table.insert(rows, { "driver", "not usable: " .. count })
+    table.insert(rows, { "devices", "cpu" })
+    return
+  end
+  table.insert(rows, { "driver", ("CUDA %d.%d"):format(version / 1000, version % 1000 / 10) })
+  for index = 0, count - 1 do
+    local name, capability, bytes = core.gpu_describe(index)
+    local usable, free = pcall(core.gpu_trim, index)
+    local condition = usable and units.bytes(free) .. " free" or "not usable: " .. free
+    local text = ("cuda:%d %s, compute %s, %s, %s"):format(index, name, capability, units.bytes(bytes), condition)
+    table.insert(rows, { index == 0 and "devices" or "", text })
+  end
+end
+
+---@type ge.Command
+return {
+  summary = "Report what this build and this machine offer.",
+  define = function() end,
+  run = function()
+    local targets, limit = core.gpu_built_for(), core.locked_memory_limit()
+    local rows = {
+      {
+        "build",
+        ("gengine %s, %s, %s"):format(core.version, jit.version, targets and "CUDA for " .. targets or "CPU only"),
+      },
+      { "CPU path", ("%s, %d threads"):format(core.cpu_path(), core.cpu_count()) },
+    }
+    add_gpus(rows)
+    local huge_pages = contents("/sys/kernel/mm/transparent_hugepage/enabled"):match("%[(%a+)%]")
+    table.insert(rows, { "locked memory", limit < 0 and "unlimited" or units.bytes(limit) .. " (ulimit -l)" })
+    table.insert(rows, { "huge pages", huge_pages and "transparent: " .. huge_pages or "not offered" })
+    local refusal = core.io_uring_refusal()
+    table.insert(
+      rows,
+      { "io_uring", refusal and ("refused (%s), so disks are read with pread"):format(refusal) or "available" }
+    )
+    for _, row in ipairs(rows) do
+      print(("%-15s%s"):format(row[1], row[2]))
+    end
+  end,
+}

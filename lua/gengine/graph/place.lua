@@ -1,0 +1,170 @@
+-- How a GPU sees a graph. A graph on a GPU keeps its host arrays too, for policies and for whole-graph queries.
+local core = require("gengine.core")
+local device = require("gengine.device")
+local errors = require("gengine.errors")
+local make = require("gengine.array.make")
+local place = require("gengine.array.place")
+
+local graph_place = {}
+
+---A graph's indptr, indices and edge ids, as a GPU's kernels see them.
+---@class ge.GpuRows
+---@field [integer] ge.Array
+---@field device string
+---@field mode "gpu"|"uva"
+---@field coo? ge.Array[]
+
+local WEAK_KEYS = { __mode = "k" }
+---The share of a GPU's free memory that auto gives to a graph and a cache. Batches and the model need the rest.
+local SHARE_OF_MEMORY = 0.5
+
+---@type table<ge.Graph, ge.GpuRows> Those of the graphs that are on a GPU.
+local resident = setmetatable({}, WEAK_KEYS)
+---@type table<ge.Graph, table<string, ge.GpuRows>> Copies by device, for as long as anybody holds them.
+local uploads = setmetatable({}, WEAK_KEYS)
+---@type table<ge.Graph, boolean>
+local validated = setmetatable({}, WEAK_KEYS)
+
+---Kernels check nothing that they read.
+---@param graph ge.Graph
+function graph_place.validate(graph)
+  if not validated[graph] then
+    core.graph_validate(graph)
+    validated[graph] = true
+  end
+end
+
+---@param graph ge.Graph
+---@return ge.GpuRows?
+function graph_place.resident(graph)
+  return resident[graph]
+end
+
+---The arrays of the formats that exist, where the graph is.
+---@param graph ge.Graph
+---@return ge.Array[]
+function graph_place.arrays(graph)
+  return { unpack(resident[graph] or core.graph_arrays(graph)) }
+end
+
+---@param graph ge.Graph
+---@return boolean
+function graph_place.is_pinned(graph)
+  return place.is_pinned(graph_place.arrays(graph))
+end
+
+---@param graph ge.Graph
+---@param name string
+---@param mode "gpu"|"uva"
+---@return ge.GpuRows
+local function open_rows(graph, name, mode)
+  graph_place.validate(graph)
+  local rows, index = { device = name, mode = mode }, assert(device.index(name))
+  local ok, problem = pcall(function()
+    for i, array in ipairs({ core.graph_csr(graph) }) do
+      rows[i] = mode == "uva" and place.window(array, index) or core.gpu_copy(array, index, true)
+    end
+  end)
+  if not ok then
+    graph_place.close(rows)
+    local is_full = tostring(problem):find("^out of GPU memory")
+    error(is_full and problem .. " for the graph: lower cache.gpu.size, or set sampler.mode to uva" or problem, 0)
+  end
+  return rows
+end
+
+---@param rows ge.GpuRows
+function graph_place.close(rows)
+  for _, array in ipairs(rows) do
+    core.close(array)
+  end
+end
+
+---@param graph ge.Graph
+---@param name string
+---@return ge.GpuRows
+local function upload(graph, name)
+  uploads[graph] = uploads[graph] or setmetatable({}, { __mode = "v" })
+  local rows = uploads[graph][name] or open_rows(graph, name, "gpu")
+  uploads[graph][name] = rows
+  return rows
+end
+
+---@param graph ge.Graph
+---@param name string A resolved device.
+---@return ge.Graph
+function graph_place.move(graph, name)
+  if graph.device == name then
+    return graph
+  end
+  local moved = core.graph_from_csr(core.graph_csr(graph))
+  if name ~= "cpu" then
+    resident[moved] = upload(graph, name)
+  end
+  validated[moved] = validated[graph]
+  return moved
+end
+
+---@param graph ge.Graph
+---@param name string
+---@param reserved number
+---@return "gpu"|"uva"
+local function choose_mode(graph, name, reserved)
+  if graph_place.is_pinned(graph) then
+    return "uva"
+  elseif uploads[graph] and uploads[graph][name] then
+    return "gpu"
+  end
+  local bytes = reserved + 4 * graph.node_count
+  for _, array in ipairs({ core.graph_csr(graph) }) do
+    bytes = bytes + make.bytes(array)
+  end
+  return bytes <= SHARE_OF_MEMORY * core.gpu_trim(device.index(name)) and "gpu" or "uva"
+end
+
+---What a sampler reads. Nil means that it runs on the CPU.
+---@param graph ge.Graph
+---@param mode "auto"|"cpu"|"uva"|"gpu"
+---@param name string The resolved device on which its batches arrive.
+---@param reserved number Bytes that a cache is about to take there.
+---@return ge.GpuRows?
+function graph_place.for_sampling(graph, mode, name, reserved)
+  local own = resident[graph]
+  if mode == "cpu" then
+    return nil
+  elseif own and own.device ~= name then
+    errors.fail("the graph is on %s and the device is %s: move the graph with to()", own.device, name)
+  elseif name == "cpu" then
+    return mode ~= "auto" and errors.fail("sampler.mode %s needs a GPU, and the device is the CPU", mode) or nil
+  elseif own and mode ~= "uva" then
+    return own
+  end
+  local chosen = mode == "auto" and choose_mode(graph, name, reserved) or mode
+  if chosen == "gpu" then
+    return upload(graph, name)
+  elseif mode == "uva" then
+    return errors.within("sampler.mode uva", open_rows, graph, name, "uva")
+  end
+  graph_place.validate(graph)
+  local ok, result = pcall(open_rows, graph, name, "uva")
+  if not ok then
+    errors.notice("sampler.mode: auto chose cpu, because the graph neither fits the GPU nor can be pinned (%s)", result)
+  end
+  return ok and result or nil
+end
+
+---The GPU on which a query runs: the graph's, or for a pinned graph that of the ids.
+---@param graph ge.Graph
+---@param ids ge.Array
+---@return integer?
+function graph_place.for_query(graph, ids)
+  local index, own = core.gpu_of(ids), resident[graph]
+  local home = own and device.index(own.device)
+  if index and index ~= home and not graph_place.is_pinned(graph) then
+    local text = "the ids are on %s and the graph is on %s: pin() the graph, or move one of them with to()"
+    errors.fail(text, device.name(index), graph.device)
+  end
+  return index or home
+end
+
+return graph_place

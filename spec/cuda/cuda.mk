@@ -1,0 +1,1 @@
+include spec/support/cuda/rig.mk
