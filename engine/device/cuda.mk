@@ -17,7 +17,7 @@ BACKEND_FLAGS := -isystem $(dir $(realpath $(shell command -v $(NVCC))))../inclu
 $(FATBIN): $(wildcard kernels/cuda/* kernels/common/*) engine/device/cuda.mk
 	@mkdir -p $(@D)
 	@echo "NVCC kernels/cuda/module.cu"
-	@$(NVCC) -fatbin -I. -lineinfo -Werror all-warnings -Xptxas --warn-on-spills,--warning-as-error \
+	@$(NVCC) -fatbin --threads 0 -I. -lineinfo -Werror all-warnings -Xptxas --warn-on-spills,--warning-as-error \
 	  $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	  -gencode arch=compute_$(firstword $(CUDA_ARCHS)),code=compute_$(firstword $(CUDA_ARCHS)) \
 	  kernels/cuda/module.cu -o $@

@@ -96,7 +96,7 @@ KERNEL ge_count_labels(ge_loss_arguments a) {
 
 /* A warp a row. The host reports a label that is out of range. */
 KERNEL ge_cross_entropy(ge_loss_arguments a) {
-  double labelled = (double)a.totals->labelled;
+  float share = __fdividef(1, (float)a.totals->labelled);
   FOR_EACH_BY_WARP(row, a.rows) {
     float *logits = a.logits + row * a.classes, top = logits[0], total = 0;
     int64_t label = integer_at(a.labels, a.element, row);
@@ -111,8 +111,8 @@ KERNEL ge_cross_entropy(ge_loss_arguments a) {
     for (int64_t k = lane_index(); k < a.classes; k += GE_WARP) {
       float margin = logits[k] - top;
       if (k == label)
-        atomicAdd(&a.totals->loss, (double)(logf(total) - margin) / labelled);
-      logits[k] = label < 0 ? 0 : (expf(margin) / total - (float)(k == label)) / (float)labelled;
+        atomicAdd(&a.totals->loss, (double)((logf(total) - margin) * share));
+      logits[k] = label < 0 ? 0 : (__fdividef(expf(margin), total) - (float)(k == label)) * share;
     }
   }
 }

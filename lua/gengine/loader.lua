@@ -32,6 +32,7 @@ local loader = {}
 ---@field source ge.ColumnSource
 ---@field tallies { epoch: ge.Tally, total: ge.Tally }
 ---@field iterator? function That of the latest epoch.
+---@field in_epoch? boolean Whether it has batches left.
 ---@field closed? boolean
 
 ---@param self any
@@ -56,23 +57,40 @@ local function count_batch(state, taken)
   count(state.tallies, amounts)
 end
 
----Becomes the driver of each cache that has none, and starts its policy if it is new to this loader or has failed.
+---Becomes the driver of a cache that has none, and starts its policy if it is new to this loader or has failed.
+---@param self ge.Loader
+---@param name string
+---@param runners ge.PolicyRunner[]
+local function drive_cache(self, name, runners)
+  local state = state_of(self)
+  local each, is_new = state.features[name], state.driven[name] == nil
+  local top, bottom = runners[1], runners[#runners]
+  if not state.driven[name] and core.feature_is_claimed(each) then
+    if top.dynamic or bottom.dynamic then
+      errors.notice("another loader drives the cache of column %s until it is closed, so this one only looks up", name)
+    end
+    return
+  elseif not is_new and not state.in_epoch and top:is_healthy() and bottom:is_healthy() then
+    return
+  end
+  -- This stops an epoch that was left early, which may itself fail the policy.
+  state.driven[name] = core.loader_claim(self, name)
+  for _, runner in ipairs(runners) do
+    if not runner:is_healthy() or (is_new and (runner.above or runner:depends_on(state.context))) then
+      runner:start(each, state.context)
+    end
+  end
+  if (top.dynamic or bottom.dynamic) and not state.driven[name] then
+    errors.notice("column %s is not in loader.prefetch.node, so the loader does not drive its policy", name)
+  end
+end
+
 ---@param self ge.Loader
 local function drive_caches(self)
-  local state = state_of(self)
-  for name, each in pairs(state.features) do
-    local is_free, is_new = not core.feature_is_claimed(each), state.driven[name] == nil
-    local may_drive = state.driven[name] or is_free
-    for _, runner in ipairs(feature.runners(each)) do
-      if is_new and is_free or may_drive and not runner:is_healthy() then
-        state.driven[name] = core.loader_claim(self, name)
-        if not runner:is_healthy() or (is_new and (runner.depends_on_batches or runner.above)) then
-          runner:start(each, state.context)
-        end
-        if runner.dynamic and not state.driven[name] then
-          errors.notice("column %s is not in loader.prefetch.node, so the loader does not drive its policy", name)
-        end
-      end
+  for name, each in pairs(state_of(self).features) do
+    local runners = feature.runners(each)
+    if runners[1] then
+      drive_cache(self, name, runners)
     end
   end
 end
@@ -97,7 +115,7 @@ function Loader:epoch(epoch)
   options.check(EPOCH, epoch, "the epoch")
   drive_caches(self)
   core.loader_start(self, epoch)
-  state.tallies.epoch = stats.tally()
+  state.tallies.epoch, state.in_epoch = stats.tally(), true
   local current
   local function iterator()
     if state.iterator ~= iterator then
@@ -107,6 +125,7 @@ function Loader:epoch(epoch)
       current = nil
     end
     local taken = core.loader_next(self)
+    state.in_epoch = taken ~= nil
     if taken then
       count_batch(state, taken)
       current = batch.wrap(taken, state.source, true)
@@ -135,14 +154,14 @@ function Loader:stats(span)
   return feature.report(state.columns.cached, state.tallies[options.check(SPAN, span or "epoch", "the span")])
 end
 
----Ends the loader's threads. Its stats, its features and the batches that are still held stay usable.
+---Ends the loader's threads. Its stats and the batches that are still held stay usable.
 function Loader:close()
   local state = state_of(self)
   core.close(self)
   for name in pairs(state.driven) do
     local each = state.features[name]
     for _, runner in ipairs(feature.runners(each)) do
-      if runner.host and each ~= state.data.node[name] then
+      if runner.host and state.columns.own[each] and not core.feature_is_claimed(each) then
         local ok, numbers = pcall(runner.stats, runner)
         runner:stop(each)
         runner.final_stats = ok and numbers or nil
@@ -229,6 +248,9 @@ local function open(data, cfg, seeds, presample)
   local sampled = sampler.open(data.graph, sampling, loading.depth + state.threads + lookahead + 2, state.rows)
   local made = class.attach(core.loader(sampled, seeds, state.columns.prefetched, loading), state)
   core.close(sampled)
+  if #made == 0 and #seeds > 0 then
+    errors.notice("the loader has no batch: drop_last is set, and %d seeds do not fill one", #seeds)
+  end
   local ok, problem = pcall(drive_caches, made)
   if not ok then
     made:close()
@@ -273,7 +295,11 @@ local EXTRA = options.map({ { "seeds", options.any() } })
 function loader.new(data, cfg, extra)
   dataset.check(data, "a loader's first argument")
   cfg = config.resolve(cfg)
-  return open(data, cfg, loader.seeds(data, cfg, options.read(EXTRA, extra).seeds))
+  local seeds = options.read(EXTRA, extra).seeds
+  if extra and seeds == nil then
+    errors.fail("the option seeds is nil: is a split's name misspelt?")
+  end
+  return open(data, cfg, loader.seeds(data, cfg, seeds))
 end
 
 ---A loader without columns, whose draws no real epoch uses.

@@ -1,5 +1,6 @@
 -- A loader's columns: the feature of each, and which of them are prefetched.
 local class = require("gengine.class")
+local core = require("gengine.core")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local make = require("gengine.array.make")
@@ -11,6 +12,7 @@ local columns = {}
 ---@class ge.LoaderColumns
 ---@field node table<string, ge.Feature>
 ---@field edge table<string, ge.Feature>
+---@field own table<ge.Feature, boolean> The features that were made for this loader.
 ---@field cached? ge.Feature The feature of `cache.column`.
 ---@field prefetched { name: string, scope: string, feature: ge.Feature, reported: boolean }[]
 
@@ -22,11 +24,11 @@ local function prefetched_names(listed, scope, available)
   if listed == "all" then
     return errors.sorted_keys(available)
   end
-  local names, is_default = {}, listed == schema.default.loader.prefetch[scope]
+  local names = {}
   for _, name in
     ipairs(listed --[[@as string[] ]])
   do
-    if available[name] or not is_default then
+    if available[name] or name ~= schema.default.loader.prefetch[scope][1] then
       errors.within("loader.prefetch." .. scope, errors.pick, available, name, "column")
       names[name] = true
     end
@@ -65,7 +67,7 @@ function columns.open(data, cfg, context, device, ids_on_gpu)
     )
   end
 
-  local result = { node = {}, edge = {}, prefetched = {} }
+  local result = { node = {}, edge = {}, own = {}, prefetched = {} }
   local listed, is_listed = {}, { node = {}, edge = {} }
   for _, scope in ipairs({ "node", "seed", "edge" }) do
     local group = scope == "edge" and "edge" or "node"
@@ -79,10 +81,16 @@ function columns.open(data, cfg, context, device, ids_on_gpu)
       local from = scope == "node" and name == cached_name and cfg or schema.default
       local settings = { storage = from.storage, cache = from.cache, device = device, widen = cfg.loader.widen }
       settings.pin_memory, settings.in_place = cfg.loader.pin_memory, ids_on_gpu and is_listed[scope][name]
-      result[scope][name] = class.is(column, "feature") and column or feature.open(column, settings, context)
-      local home = result[scope][name].device
-      if home ~= "cpu" and home ~= device then
-        errors.fail("column %s is a feature on %s, and the loader's device is %s", name, home, device)
+      local each = class.is(column, "feature") and column or feature.open(column, settings, context)
+      result[scope][name], result.own[each] = each, each ~= column
+      if each.device ~= "cpu" and each.device ~= device then
+        errors.fail("column %s is a feature on %s, and the loader's device is %s", name, each.device, device)
+      elseif cfg.loader.widen and each.dtype:match("f16$") then
+        errors.notice("loader.widen is unused for column %s: give its ge.feature the option widen", name)
+      end
+      -- A loader that was dropped without close() drives until it is collected.
+      if core.feature_is_claimed(each) then
+        collectgarbage()
       end
     end
   end
