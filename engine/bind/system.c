@@ -1,5 +1,7 @@
 #include "engine/base/system.h"
 
+#include <liburing.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -35,6 +37,17 @@ static int cpu_path(lua_State *L) {
   if (!lua_isnoneornil(L, 1))
     ge_raise_unless_ok(L, ge_cpu_use(luaL_checkstring(L, 1)));
   lua_pushstring(L, ge_cpu()->name);
+  return 1;
+}
+
+/* Gives the reason if the system refuses io_uring. */
+static int io_uring_refusal(lua_State *L) {
+  struct io_uring ring;
+  char reason[128];
+  int result = io_uring_queue_init(1, &ring, 0);
+  if (result == 0)
+    io_uring_queue_exit(&ring);
+  lua_pushstring(L, result == 0 ? NULL : strerror_r(-result, reason, sizeof reason));
   return 1;
 }
 
@@ -94,6 +107,7 @@ const luaL_Reg ge_system_functions[] = {{"start_timeline", start_timeline},
                                         {"memory_available", memory_available},
                                         {"terminal_width", terminal_width},
                                         {"cpu_path", cpu_path},
+                                        {"io_uring_refusal", io_uring_refusal},
                                         {"check_interrupt", check_interrupt},
                                         {"memory_in_use", memory_in_use},
                                         {"fail_allocation", fail_allocation},

@@ -8,9 +8,11 @@ local dataset = require("gengine.dataset")
 local device = require("gengine.device")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
+local graph_place = require("gengine.graph.place")
 local make = require("gengine.array.make")
 local observe = require("gengine.observe")
 local options = require("gengine.config.options")
+local place = require("gengine.array.place")
 local sampler = require("gengine.sampler")
 local stats = require("gengine.stats")
 local stats_text = require("gengine.stats_text")
@@ -22,6 +24,9 @@ local loader = {}
 ---@field data ge.Dataset
 ---@field cfg table
 ---@field threads integer
+---@field device string
+---@field mode "cpu"|"uva"|"gpu" Where it samples.
+---@field rows? ge.GpuRows
 ---@field context ge.PolicyContext
 ---@field columns ge.LoaderColumns
 ---@field features table<string, ge.Feature>
@@ -50,31 +55,34 @@ end
 local function count_batch(state, taken)
   local amounts = stats.with_counts({ batches = 1 }, core.batch_counts(taken))
   amounts.nodes, amounts.edges, amounts.bytes = core.batch_sizes(taken, state.cfg.sampler.expand == "all")
-  amounts.sample, amounts.plan, amounts.gather, amounts.wait = core.batch_seconds(taken)
+  amounts.sample, amounts.plan, amounts.gather, amounts.wait, amounts.copy = core.batch_seconds(taken)
   count(state.tallies, amounts)
 end
 
 ---Becomes the driver of a cache that has none, and starts its policy if it is new to this loader or has failed.
 ---@param self ge.Loader
 ---@param name string
----@param runner ge.PolicyRunner
-local function drive_cache(self, name, runner)
+---@param runners ge.PolicyRunner[]
+local function drive_cache(self, name, runners)
   local state = state_of(self)
   local each, is_new = state.features[name], state.driven[name] == nil
+  local top, bottom = runners[1], runners[#runners]
   if not state.driven[name] and core.feature_is_claimed(each) then
-    if runner.dynamic then
+    if top.dynamic or bottom.dynamic then
       errors.notice("another loader drives the cache of column %s until it is closed, so this one only looks up", name)
     end
     return
-  elseif not is_new and not state.in_epoch and runner:is_healthy() then
+  elseif not is_new and not state.in_epoch and top:is_healthy() and bottom:is_healthy() then
     return
   end
   -- This stops an epoch that was left early, which may itself fail the policy.
   state.driven[name] = core.loader_claim(self, name)
-  if not runner:is_healthy() or (is_new and runner:depends_on(state.context)) then
-    runner:start(each, state.context)
+  for _, runner in ipairs(runners) do
+    if not runner:is_healthy() or (is_new and (runner.above or runner:depends_on(state.context))) then
+      runner:start(each, state.context)
+    end
   end
-  if runner.dynamic and not state.driven[name] then
+  if (top.dynamic or bottom.dynamic) and not state.driven[name] then
     errors.notice("column %s is not in loader.prefetch.node, so the loader does not drive its policy", name)
   end
 end
@@ -82,9 +90,9 @@ end
 ---@param self ge.Loader
 local function drive_caches(self)
   for name, each in pairs(state_of(self).features) do
-    local runner = feature.runner(each)
-    if runner then
-      drive_cache(self, name, runner)
+    local runners = feature.runners(each)
+    if runners[1] then
+      drive_cache(self, name, runners)
     end
   end
 end
@@ -107,6 +115,8 @@ end
 ---Example: print(loader, #loader)
 ---@class ge.Loader
 ---@field data ge.Dataset Its data set.
+---@field device string Where its batches arrive.
+---@field mode "cpu"|"uva"|"gpu" Where it samples.
 ---@field features table<string, ge.Feature> The feature of each node column.
 ---@operator len: integer
 local Loader = {}
@@ -178,11 +188,12 @@ function Loader:close()
   core.close(self)
   for name in pairs(state.driven) do
     local each = state.features[name]
-    local runner = feature.runner(each)
-    if runner and runner.host and state.columns.own[each] and not core.feature_is_claimed(each) then
-      local ok, numbers = pcall(runner.stats, runner)
-      runner:stop(each)
-      runner.final_stats = ok and numbers or nil
+    for _, runner in ipairs(feature.runners(each)) do
+      if runner.host and state.columns.own[each] and not core.feature_is_claimed(each) then
+        local ok, numbers = pcall(runner.stats, runner)
+        runner:stop(each)
+        runner.final_stats = ok and numbers or nil
+      end
     end
   end
   state.driven, state.closed = {}, true
@@ -190,7 +201,7 @@ end
 
 class.define("loader", {
   methods = Loader,
-  getters = class.stored("loader", { "data", "features" }),
+  getters = class.stored("loader", { "data", "features", "device", "mode" }),
   meta = {
     __len = function(self)
       return (core.loader_length(self))
@@ -208,6 +219,9 @@ class.define("loader", {
         state.threads,
         cfg.loader.prefetch.depth
       )
+      if state.device ~= "cpu" then
+        text = ("%s, to %s, sampler.mode %s"):format(text, state.device, state.mode)
+      end
       return state.columns.cached and ("%s\n  %s: %s"):format(text, cfg.cache.column, state.columns.cached) or text
     end,
   },
@@ -219,7 +233,7 @@ class.define("loader", {
 ---@return ge.ColumnSource
 local function column_source(state, sampling)
   local by_scope, tallies, graph, twin = state.columns, state.tallies, state.data.graph, nil
-  local source = { names = by_scope }
+  local source, target, gpu_rows = { names = by_scope }, state.device, state.rows
   function source.read(listed_under, name, ids)
     local scope = listed_under == "edge" and "edge" or "node"
     local column, start = errors.pick(by_scope[scope], name, scope .. " column"), core.now()
@@ -229,10 +243,10 @@ local function column_source(state, sampling)
     counts.lazy, source.latest = counts.gather, ("list %s under loader.prefetch.%s"):format(name, listed_under)
     count(tallies, counts)
     observe.record(("lazy read %s.%s"):format(listed_under, name), start)
-    return rows
+    return place.move(rows, target)
   end
   function source.with_edge_ids(of)
-    twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2)
+    twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2, gpu_rows)
     return core.sample(twin, of.seeds, of.epoch, of.index)
   end
   return source
@@ -244,11 +258,13 @@ end
 ---@param presample? boolean
 ---@return ge.Loader
 local function open(data, cfg, seeds, presample)
-  device.resolve(cfg.device)
   local sampling, loading = options.copy(cfg.sampler), options.copy(cfg.loader)
   local state = { data = data, cfg = cfg, driven = {}, tallies = { epoch = stats.tally(), total = stats.tally() } }
   state.context = loader.context(data, cfg, seeds)
-  state.columns = columns.open(data, cfg, state.context)
+  state.device = device.resolve(cfg.device)
+  state.rows = graph_place.for_sampling(data.graph, sampling.mode, state.device, columns.gpu_cache_bytes(data, cfg))
+  state.mode = state.rows and state.rows.mode or "cpu"
+  state.columns = columns.open(data, cfg, state.context, state.device, state.rows ~= nil)
   state.features = state.columns.node
   state.threads = loading.threads == "auto" and math.min(core.cpu_count(), 1024) or loading.threads
   sampling.seed = cfg.seed
@@ -257,7 +273,9 @@ local function open(data, cfg, seeds, presample)
   end
   state.source = column_source(state, sampling)
   loading.threads, loading.depth, loading.presample = state.threads, loading.prefetch.depth, presample
-  local sampled = sampler.open(data.graph, sampling, loading.depth + state.threads + cfg.cache.host.lookahead + 2)
+  loading.gpu, loading.pageable = device.index(state.device), not loading.pin_memory
+  local lookahead = math.max(cfg.cache.host.lookahead, cfg.cache.gpu.lookahead)
+  local sampled = sampler.open(data.graph, sampling, loading.depth + state.threads + lookahead + 2, state.rows)
   local made = class.attach(core.loader(sampled, seeds, state.columns.prefetched, loading), state)
   core.close(sampled)
   if #made == 0 and #seeds > 0 then
@@ -322,7 +340,7 @@ function loader.for_presampling(context)
   local cfg = config.resolve({
     seed = context.seed,
     device = "cpu",
-    sampler = { fanouts = context.fanouts, expand = context.expand, replace = context.replace },
+    sampler = { mode = "cpu", fanouts = context.fanouts, expand = context.expand, replace = context.replace },
     loader = { batch_size = context.batch_size },
   })
   return open(dataset.open({ graph = context.graph }), cfg, context.seeds, true)

@@ -11,11 +11,13 @@ local stats = {}
 ---@field hit_rate number
 ---@field capacity integer
 ---@field refilled integer Rows that `cache:refill` loaded.
+---@field share? number For the GPU: the part of the table that it holds.
 
 ---Counts and times, as a plain table. A feature has only its tiers and `disk_bytes`.
 ---Example: print(loader:stats().verdict)
 ---@class ge.Stats
 ---@field host ge.TierStats `hits`, `misses`, `hit_rate`, `capacity`, `refilled`, and what the policy's `stats` adds.
+---@field gpu ge.TierStats The same for the GPU cache, and the `share` of the table that it holds.
 ---@field disk_bytes integer Read from disk for the cached column.
 ---@field batches? integer Those consumed.
 ---@field nodes? integer In those batches.
@@ -30,8 +32,21 @@ Stats.__index = Stats
 ---@alias ge.Tally table<string, number>
 
 local STAGES = { "sample", "plan", "gather", "copy", "wait", "loop" }
-local FIELDS =
-  { "batches", "nodes", "edges", "bytes", "hits", "misses", "refilled", "disk_bytes", "lazy", unpack(STAGES) }
+local FIELDS = {
+  "batches",
+  "nodes",
+  "edges",
+  "bytes",
+  "hits",
+  "misses",
+  "refilled",
+  "disk_bytes",
+  "lazy",
+  "gpu_hits",
+  "gpu_misses",
+  "gpu_refilled",
+  unpack(STAGES),
+}
 local TIER_FIELDS = { hits = true, misses = true, hit_rate = true, capacity = true, refilled = true }
 
 ---@return ge.Tally
@@ -52,10 +67,11 @@ function stats.add(tally, amounts)
 end
 
 ---@param amounts ge.Tally
----@param ... number The engine's four counts.
+---@param ... number The engine's counts.
 ---@return ge.Tally amounts
 function stats.with_counts(amounts, ...)
   amounts.hits, amounts.misses, amounts.refilled, amounts.disk_bytes = ...
+  amounts.gpu_hits, amounts.gpu_misses, amounts.gpu_refilled = select(5, ...)
   return amounts
 end
 
@@ -73,21 +89,36 @@ function Stats:line()
   return text.line(self)
 end
 
----@param tally ge.Tally Without `batches` for a feature.
----@param capacity integer
----@param extra table<string, number> From the policy.
----@return ge.Stats
-function stats.report(tally, capacity, extra)
-  local host = { hits = tally.hits, misses = tally.misses, refilled = tally.refilled, capacity = capacity }
-  host.hit_rate = stats.hit_rate(tally.hits, tally.misses)
-  for key, value in pairs(extra) do
+---@alias ge.TierFacts { capacity: integer, share: number, extra: table<string, number> }
+
+---@param hits integer
+---@param misses integer
+---@param refilled integer
+---@param facts? ge.TierFacts
+---@return ge.TierStats
+local function report_tier(hits, misses, refilled, facts)
+  local tier = { hits = hits, misses = misses, refilled = refilled, capacity = facts and facts.capacity or 0 }
+  tier.hit_rate = stats.hit_rate(hits, misses)
+  for key, value in pairs(facts and facts.extra or {}) do
     if TIER_FIELDS[key] then
       errors.notice("the policy's stats hook returns %s, which the engine counts itself: it is left out", key)
     else
-      host[key] = value
+      tier[key] = value
     end
   end
-  local report = { host = host, disk_bytes = tally.disk_bytes }
+  return tier
+end
+
+---@param tally ge.Tally Without `batches` for a feature.
+---@param tiers { host: ge.TierFacts?, gpu: ge.TierFacts? } Those that hold rows.
+---@return ge.Stats
+function stats.report(tally, tiers)
+  local report = {
+    host = report_tier(tally.hits, tally.misses, tally.refilled, tiers.host),
+    gpu = report_tier(tally.gpu_hits, tally.gpu_misses, tally.gpu_refilled, tiers.gpu),
+    disk_bytes = tally.disk_bytes,
+  }
+  report.gpu.share = tiers.gpu and tiers.gpu.share or 0
   if tally.batches then
     report.batches, report.nodes, report.edges, report.bytes = tally.batches, tally.nodes, tally.edges, tally.bytes
     report.seconds = {}

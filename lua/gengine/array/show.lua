@@ -1,5 +1,6 @@
 -- Arrays as NumPy shows them: in aligned columns, and abridged.
 local make = require("gengine.array.make")
+local place = require("gengine.array.place")
 local view = require("gengine.array.view")
 
 local EDGE, LONGEST_VECTOR = 3, 20
@@ -38,7 +39,7 @@ end
 ---@return string
 return function(array)
   local dtype, shape, cells = array.dtype, array.shape, {}
-  local elements = view.of(array, dtype == "i64")
+  local elements = view.of(place.on_host(array), dtype == "i64")
   local longest = #shape == 1 and LONGEST_VECTOR or 2 * EDGE + 2
 
   ---@param at integer
@@ -68,5 +69,6 @@ return function(array)
 
   local nested = list(1, 0)
   align(cells)
-  return make.label(array) .. (#shape > 1 and "\n" or " ") .. join(nested, 1, #shape)
+  local where = array.device == "cpu" and "" or " on " .. array.device
+  return make.label(array) .. where .. (#shape > 1 and "\n" or " ") .. join(nested, 1, #shape)
 end

@@ -145,8 +145,9 @@ function trace.record(data, cfg, given)
   dataset.check(data, "a trace's first argument")
   cfg = config.resolve(cfg)
   local settings, column = options.read(OPTIONS, given), data.node[cfg.cache.column]
-  local sampling = { seed = cfg.seed, sampler = cfg.sampler, loader = options.copy(cfg.loader), device = "cpu" }
-  sampling.loader.prefetch = nil
+  local sampling =
+    { seed = cfg.seed, sampler = options.copy(cfg.sampler), loader = options.copy(cfg.loader), device = "cpu" }
+  sampling.loader.prefetch, sampling.sampler.mode = nil, "cpu"
   local seeds = loader.seeds(data, cfg, settings.seeds)
   local source = loader.new(dataset.open({ graph = data.graph }), sampling, { seeds = seeds })
   local made = { node_count = data.graph.node_count, epochs = settings.epochs, length = #source, batches = {} }

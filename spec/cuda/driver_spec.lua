@@ -1,0 +1,175 @@
+-- What only the rig can show: waits, leaks, and a driver that fails.
+local core = require("gengine.core")
+local ffi = require("ffi")
+local ge = require("gengine")
+local gpu = require("spec.cuda.support")
+local support = require("spec.support.helpers")
+
+local _, it = gpu.its(it, pending)
+
+local function tiny_dataset()
+  local graph = support.random_graph(12, 40)
+  local x, y = ge.array("f32", support.range(24)):reshape({ 12, 2 }) / 24, ge.array("i32", support.range(12)):gt(5)
+  return ge.dataset({ graph = graph, node = { x = x, y = y }, split = { train = { 0, 7, 2 } } })
+end
+
+-- Fails each driver call of `work` in turn. It must fail cleanly or give its usual result.
+local function fail_each_call(work)
+  local expected = work()
+  local live, blocks, failures = gpu.live(), core.memory_in_use(), 0
+  for nth = 1, math.huge do
+    gpu.rig.rig_fail_call(nth)
+    local ok, result = pcall(work)
+    collectgarbage()
+    collectgarbage()
+    pcall(core.gpu_trim, 0)
+    local failed = ffi.string(gpu.rig.rig_failed_call())
+    gpu.rig.rig_fail_call(0)
+    local label = ("call %d, %s: %s"):format(nth, failed, ok and "succeeded" or result)
+    assert(ok and result == expected or not ok and (result:find("failed with") or result:find("out of")), label)
+    assert(gpu.count("live") == live and core.memory_in_use() == blocks or gpu.live() == live and core.memory_in_use() == blocks, "a leak after " .. label)
+    failures = failures + (ok and 0 or 1)
+    if failed == "" then
+      return failures
+    end
+  end
+end
+
+describe("#cuda the driver", function()
+  it("makes the host wait once a batch with bounded fan-outs and a static cache", function()
+    local data = support.random_dataset(120, 900)
+    local function waits(mode, fanouts, policy)
+      local cfg = { device = "cuda", sampler = { mode = mode, fanouts = fanouts }, loader = { batch_size = 5 } }
+      cfg.cache = { gpu = { size = "20%", policy = policy } }
+      local loader = ge.loader(data, cfg)
+      support.collect()
+      local before = gpu.count("host_waits")
+      for _ in loader:epoch(1) do -- luacheck: ignore 542
+      end
+      assert(loader:stats().gpu.hits > 0)
+      return (gpu.count("host_waits") - before) / #loader
+    end
+    assert.equal(1, waits("gpu", { 3, 3, 2 }, "degree"))
+    assert.equal(1, waits("uva", { 3, 3, 2 }, "degree"))
+    assert.equal(2, waits("gpu", { 3, -1 }, "degree"))
+    assert.equal(2, waits("gpu", { 3, 3 }, "lru"))
+    assert.equal(0, waits("cpu", { 3, 3 }, "degree"))
+  end)
+
+  it("copies ahead from pinned memory, and is not called for a CPU device", function()
+    local data = support.random_dataset(120, 900)
+    local function epoch(device, pin_memory)
+      support.collect()
+      gpu.rig.rig_reset()
+      local loader = ge.loader(data, { device = device, sampler = { mode = "cpu" }, loader = { batch_size = 5, pin_memory = pin_memory } })
+      for _ in loader:epoch(1) do -- luacheck: ignore 542
+      end
+      return gpu.count("calls"), gpu.count("copies"), gpu.count("pageable_copies")
+    end
+    assert.same({ 0, 0, 0 }, { epoch("cpu", true) })
+    assert.same({ 56, 0 }, { select(2, epoch("cuda", true)) })
+    assert.same({ 56, 56 }, { select(2, epoch("cuda", false)) })
+  end)
+
+  it("chooses the sampling mode by free memory, and names what to lower when it runs out", function()
+    local data = support.random_dataset(2000, 20000, 50)
+    gpu.live()
+    assert.equal("gpu", ge.loader(data, { device = "cuda" }).mode)
+    gpu.live()
+    gpu.set("memory", gpu.count("device_bytes") + 100000)
+    assert.equal("uva", ge.loader(data, { device = "cuda" }).mode)
+    for option, cfg in pairs({
+      ["sampler.mode"] = { sampler = { mode = "gpu" } },
+      ["400000 bytes on cuda:0: lower cache.gpu.size"] = { cache = { gpu = { size = "100%" } } },
+      ["loader.batch_size"] = { loader = { batch_size = 600 } },
+    }) do
+      gpu.live()
+      cfg.device = "cuda"
+      support.fails(function()
+        ge.loader(data, cfg):batch(1, 1)
+      end, "out of GPU memory: cannot allocate", option)
+    end
+  end)
+
+  it("may fail at any call while it opens", function()
+    local output = gpu.script([[
+      local core, ffi = require("gengine.core"), require("ffi")
+      ffi.cdef(io.open("spec/support/cuda/rig.h"):read("*a"))
+      local rig, nth = ffi.load("libcuda.so.1"), 0
+      repeat
+        assert(rig.rig_count("live") == 0)
+        nth = nth + 1
+        rig.rig_fail_call(nth)
+      until pcall(core.gpu_open, 0)
+      print(nth > 30, rig.rig_count("violations"))]])
+    assert.equal("true\t0\n", output)
+  end)
+
+  it("is used on the GPU that is asked for, if there is one", function()
+    local output = gpu.script([[
+      local data = ge.generate("demo")
+      local cfg = ge.config():with({ sampler = { fanouts = { 2 } }, loader = { batch_size = 4 } })
+      local x = ge.loader(data, cfg:with({ device = "cuda:1" })):batch(1, 1).node.x
+      print(x.device, x:to("cuda:0"):equal(ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1).node.x))
+      print(pcall(x.to, x, "cuda:2"))
+      print(pcall(x.take, x, ge.array("i32", { 0 }):to("cuda:0")))]], "RIG_DEVICES=2 RIG_PEERS=none")
+    support.contains(output, "cuda:1\ttrue", "cannot use device cuda:2", "the last is cuda:1", "different devices")
+  end)
+
+  it("gives the reason when it is unusable", function()
+    for setting, reason in pairs({ ["RIG_DEVICES=0"] = "NO_DEVICE", ["RIG_DRIVER_VERSION=11080"] = "runs CUDA 11.8" }) do
+      local output, notices = gpu.script('local a = ge.zeros("u8", 1) print(a:to("auto").device, pcall(a.to, a, "cuda"))', setting)
+      support.contains(output, "cpu\tfalse\tcannot use device cuda", reason)
+      support.contains(notices, "auto chose the CPU", reason)
+    end
+    support.contains(support.succeeds("RIG_DEVICES=2 gengine doctor"), "CUDA for sm_", "CUDA 13.0", "cuda:1", "free")
+  end)
+
+  it("is refused after a fork, and may shut down before the last array", function()
+    local output, notices = gpu.script([[
+      local ffi = require("ffi")
+      ffi.cdef("int fork(void); int wait(int *); void _exit(int); int rig_set(const char *, const char *);")
+      local array = ge.array("i32", { 7 }):to("cuda")
+      if ffi.C.fork() == 0 then
+        print(pcall(array.totable, array))
+        array = nil
+        collectgarbage()
+        ffi.C._exit(0)
+      end
+      ffi.C.wait(nil)
+      print(array[0])
+      ffi.load("libcuda.so.1").rig_set("deinitialized", "1")]])
+    support.contains(output, "false\tCUDA does not survive a fork", "\n7\n")
+    assert.equal("", notices)
+  end)
+
+  for name, changes in pairs({
+    ["sampling in place with a static cache"] = { sampler = { mode = "uva" }, cache = { gpu = { size = "50%" } } },
+    ["sampling on the GPU with a dynamic cache above the host's"] = {
+      sampler = { mode = "gpu" },
+      cache = { gpu = { size = "25%", policy = "fifo" }, host = { size = "25%" } },
+    },
+    ["staging"] = { sampler = { mode = "cpu" } },
+  }) do
+    it("#slow may fail at any call of " .. name, function()
+      local data = tiny_dataset()
+      local cfg = ge.config():with({ device = "cuda", sampler = { fanouts = { 2 } }, loader = { threads = 1, prefetch = { depth = 0 } } }):with(changes)
+      assert(50 < fail_each_call(function()
+        local batch = ge.loader(data, cfg):epoch(1)()
+        return gpu.bytes(batch.node.x) .. gpu.bytes(batch.blocks[1].indices)
+      end))
+    end)
+  end
+
+  it("#slow may fail at any call of a training step", function()
+    local data = tiny_dataset()
+    local cfg = ge.config():with({ device = "cuda", sampler = { fanouts = { 2 } } })
+    local batch = ge.loader(data, cfg):batch(1, 1)
+    assert(50 < fail_each_call(function()
+      local model = ge.nn.sage(data, cfg)
+      model:backward(batch)
+      ge.nn.adam(model):step()
+      return gpu.bytes(model.weights["1.root"])
+    end))
+  end)
+end)

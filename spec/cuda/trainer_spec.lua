@@ -1,0 +1,96 @@
+local ge = require("gengine")
+local gpu = require("spec.cuda.support")
+local support = require("spec.support.helpers")
+
+local it = gpu.its(it, pending)
+
+local function train(data, cfg, steps)
+  local loader, model = ge.loader(data, cfg), ge.nn.sage(data, cfg)
+  local adam, losses = ge.nn.adam(model, cfg.train), {}
+  for batch in loader:epoch(1) do
+    losses[#losses + 1] = model:backward(batch)
+    adam:step()
+    if #losses == steps then
+      break
+    end
+  end
+  return losses, model, loader
+end
+
+local function expect_same_training(data, changes, steps)
+  local cfg = ge.config():with(changes)
+  local expected, reference, on_cpu = train(data, cfg:with({ device = "cpu" }), steps)
+  local losses, model, loader = train(data, cfg:with({ device = "cuda" }), steps)
+  assert.equal(steps, #losses)
+  for step, loss in ipairs(losses) do
+    assert.near(expected[step], loss, 1e-4)
+  end
+  return model, loader, reference, on_cpu
+end
+
+local function labelled_dataset()
+  local data, x, y = support.random_dataset(90, 600), ge.zeros("f16", { 90, 150 }), ge.zeros("i64", 90)
+  local values = x:view()
+  for i = 0, #values - 1 do
+    values[i] = math.random() - 0.5
+  end
+  for node = 0, 89 do
+    y[node] = math.random(-1, 39)
+  end
+  return ge.dataset({ graph = data.graph, node = { x = x, y = y }, split = data.split })
+end
+
+local SMALL = { sampler = { fanouts = { 4, 3 } }, loader = { batch_size = 10 }, model = { hidden = 130 } }
+
+describe("#cuda the trainer on a GPU", function()
+  it("follows the CPU's loss and gradients, and predicts as it does", function()
+    local data = labelled_dataset()
+    local model, loader, reference, on_cpu = expect_same_training(data, SMALL, 3)
+    for name, gradient in pairs(model.gradients) do
+      local difference = gradient:to("cpu") - reference.gradients[name]
+      assert.equal("cuda:0", gradient.device)
+      assert(difference:max() < 1e-4 and difference:min() > -1e-4, name)
+    end
+    local path, ids = support.path("model"), support.range(20)
+    reference:save(path)
+    model:load(path)
+    assert(model:predict(loader, ids):equal(reference:predict(on_cpu, ids)))
+    assert.equal(reference:accuracy(on_cpu, ids), model:accuracy(loader, ids))
+    model:save(path)
+    reference:load(path)
+    assert(reference.weights["1.root"]:equal(model:state()["1.root"]))
+  end)
+
+  it("follows the CPU's loss on Cora", function()
+    local folder = support.data("cora", pending)
+    if folder then
+      local path = support.path("cora")
+      local command = "cd %s && gengine import --edges edge_index.npy --node x=x.npy --node y=y.npy --split train=train.npy %s"
+ support.succeeds(command:format(support.quote(folder), path))
+      expect_same_training(ge.dataset(path), { loader = { batch_size = 32 }, model = { hidden = 16 } }, 4)
+    end
+  end)
+
+  it("refuses a batch from another device, and a label beyond its classes", function()
+    local data = labelled_dataset()
+    local cfg = ge.config():with(SMALL):with({ device = "cuda" })
+    support.fails(function()
+      ge.nn.sage(data, cfg):backward(ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1))
+    end, "the model is on cuda:0, and the batch on cpu")
+    data.classes = 2
+    support.fails(function()
+      train(data, cfg, 1)
+    end, "the model has 2 classes")
+  end)
+
+  it("runs the example", function()
+    local path = support.path("data")
+    local data = labelled_dataset()
+    data.split.valid, data.split.test = data.split.train, data.split.train
+    data:save(path)
+    local command = "gengine run examples/train.lua device=cuda train.epochs=1 model.hidden=8 dataset=" .. path
+    local output, notices = support.succeeds(command)
+    support.contains(output, "test accuracy")
+    assert.equal("", notices)
+  end)
+end)
