@@ -12,7 +12,7 @@ local cli = {}
 ---@field run fun(arguments: table): integer? Gives the exit code, by default 0.
 ---@field split? fun(words: string[]): string[], string[] The words to parse, and those to pass on as `rest`.
 
-local COMMANDS = { "run", "simulate", "import", "generate", "info", "bench" }
+local COMMANDS = { "run", "simulate", "import", "fetch", "generate", "info", "bench" }
 local EXIT_FAILURE, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
 
 ---The frames of the user's code, innermost first.

@@ -1,0 +1,22 @@
+/* Numbers as tables spell them, whatever the locale. Thread-safe. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum ge_spelling {
+  GE_NO_NUMBER,
+  GE_MISSING, /* nothing, NA, NaN, null and the like; the real is NaN */
+  GE_REAL,
+  GE_TRUTH, /* true or false, as 1 or 0 */
+  GE_WHOLE, /* 3.0 or 1e5 */
+  GE_INTEGER
+} ge_spelling;
+
+typedef struct ge_number {
+  ge_spelling spelling;
+  int64_t integer; /* exact, from GE_TRUTH on */
+  double real;     /* correctly rounded */
+} ge_number;
+
+ge_number ge_parse_number(const char *text, size_t length, char decimal_mark);

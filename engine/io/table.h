@@ -1,0 +1,48 @@
+/* Reads columns of a text table, a block at a time, on several threads. One thread at a time may use a
+ * reader. A message about a row begins with "line N: ". */
+#pragma once
+
+#include "engine/io/names.h"
+#include "engine/io/stream.h"
+
+enum { GE_MOST_PICKS = 3, GE_MOST_COLUMNS = 1 << 20, GE_LONGEST_RECORD = 16 << 20 };
+
+typedef enum ge_cell_kind {
+  GE_IDS,     /* whole numbers, as i32 where the block allows and otherwise i64 */
+  GE_NUMBERS, /* as GE_IDS, until a block holds one that is not spelled as an integer */
+  GE_REALS,   /* f64, with NaN for missing values */
+  GE_TEXT_IDS,
+  GE_TEXTS /* these two give i32 numbers from `names`; an id is never empty */
+} ge_cell_kind;
+
+/* Columns that become one array. */
+typedef struct ge_pick {
+  ge_cell_kind kind;
+  const int32_t *columns; /* only read while opening */
+  int32_t width;
+  int64_t least, most; /* for GE_IDS */
+  ge_names *names;     /* outlives the reader */
+} ge_pick;
+
+/* With GE_DOUBT_COMMENTS, a comment that could be a row, such as "#tag,name", is an error. */
+typedef enum ge_comments { GE_SKIP_COMMENTS, GE_NO_COMMENTS, GE_DOUBT_COMMENTS } ge_comments;
+
+typedef struct ge_table_layout {
+  char separator, decimal_mark;
+  ge_comments comments;
+  int32_t column_count;
+  int64_t first_line; /* the number of the stream's next line */
+  size_t block_bytes;
+  int pick_count;
+  ge_pick picks[GE_MOST_PICKS];
+} ge_table_layout;
+
+typedef struct ge_text_table ge_text_table;
+
+/* The stream outlives the reader. */
+ge_status ge_text_table_open(ge_stream *stream, const ge_table_layout *layout, ge_text_table **table);
+
+/* Gives a vector or a matrix for each pick, or no arrays at the end. The caller releases them, whatever the
+ * status. */
+ge_status ge_text_table_next(ge_text_table *table, ge_array arrays[GE_MOST_PICKS]);
+void ge_text_table_close(ge_text_table *table);

@@ -1,0 +1,1 @@
+return { summary = "", define = function() end, run = function() end }
