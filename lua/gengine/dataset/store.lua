@@ -69,10 +69,10 @@ end
 ---@return table parts For ge.dataset.
 function store.read(folder)
   local manifest = read_manifest(folder .. "/dataset.yaml")
-  ---@type table
+  ---@type table<string, any>
   local parts = { graph = read_graph(folder, manifest), classes = manifest.classes, origin = manifest.origin }
   for _, group in ipairs(GROUPS) do
-    parts[group] = {}
+    local arrays = {}
     for name, described in pairs(manifest[group]) do
       errors.within(folder .. "/dataset.yaml", store.check_name, name, group)
       local path = ("%s/%s/%s.npy"):format(folder, group, name)
@@ -80,8 +80,9 @@ function store.read(folder)
       if yaml.inline({ dtype = array.dtype, shape = array.shape }) ~= yaml.inline(described) then
         errors.fail("%s holds %s, and dataset.yaml expects %s", path, make.label(array), yaml.inline(described))
       end
-      parts[group][name] = array
+      arrays[name] = array
     end
+    parts[group] = arrays
   end
   return parts
 end
@@ -90,7 +91,7 @@ end
 ---@param folder string
 local function write_contents(data, folder)
   local graph = data.graph
-  ---@type table
+  ---@type table<string, any>
   local manifest = { format = FORMAT, node_count = graph.node_count, edge_count = graph.edge_count }
   manifest.classes, manifest.origin, manifest.edge_ids = data.classes, data.origin, graph.edge_ids ~= nil
   core.make_folder(folder .. "/graph")
