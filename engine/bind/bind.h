@@ -16,7 +16,7 @@ typedef struct ge_kind {
 } ge_kind;
 
 extern const ge_kind ge_graph_kind, ge_sampler_kind, ge_batch_kind, ge_feature_kind, ge_loader_kind,
-    ge_policy_kind, ge_writer_kind, ge_scratch_kind;
+    ge_policy_kind, ge_writer_kind, ge_reader_kind, ge_scratch_kind;
 
 extern const luaL_Reg ge_array_functions[], ge_graph_functions[], ge_batch_functions[],
     ge_feature_functions[], ge_loader_functions[], ge_policy_functions[], ge_nn_functions[],

@@ -76,6 +76,56 @@ static int write_npy(lua_State *L) {
   return ge_done(L, ge_npy_write(&check_writer(L)->writer, ge_check_array(L, 2)));
 }
 
+/* (writer, an array with rows of the right kind, the number of rows in all) */
+static int write_npy_header(lua_State *L) {
+  ge_array layout = *ge_check_array(L, 2);
+  layout.shape[0] = ge_check_integer(L, 3, 0, GE_LARGEST_INTEGER, "length");
+  return ge_done(L, ge_npy_write_header(&check_writer(L)->writer, &layout));
+}
+
+static int write_elements(lua_State *L) {
+  const ge_array *array = ge_check_array(L, 2);
+  return ge_done(L, ge_writer_put(&check_writer(L)->writer, array->data, ge_array_bytes(array)));
+}
+
+/* The CRC-32 of a file, or of what a writer has written. */
+static int checksum(lua_State *L) {
+  uint32_t sum = 0;
+  if (lua_type(L, 1) == LUA_TSTRING)
+    ge_raise_unless_ok(L, ge_file_checksum(check_path(L, 1), &sum));
+  else
+    sum = check_writer(L)->writer.checksum;
+  lua_pushnumber(L, sum);
+  return 1;
+}
+
+/* Gives the size of a regular file, and nil for anything else. */
+static int file_bytes(lua_State *L) {
+  struct stat info;
+  if (stat(check_path(L, 1), &info) != 0 || !S_ISREG(info.st_mode))
+    return 0;
+  lua_pushnumber(L, (double)info.st_size);
+  return 1;
+}
+
+/* Gives the names in a folder, in no order. */
+static int list_folder(lua_State *L) {
+  const char *path = check_path(L, 1);
+  lua_newtable(L);
+  DIR *folder = opendir(path);
+  if (!folder)
+    return ge_give(L, ge_fail_system("list", path));
+  int count = 0;
+  for (const struct dirent *entry; (entry = readdir(folder));) {
+    if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+      lua_pushstring(L, entry->d_name);
+      lua_rawseti(L, -2, ++count);
+    }
+  }
+  closedir(folder);
+  return 1;
+}
+
 static int finish(lua_State *L) {
   open_writer *open = check_writer(L);
   open->finished = true;
@@ -121,6 +171,11 @@ const luaL_Reg ge_file_functions[] = {{"load_npy", load_npy},
                                       {"writer", new_writer},
                                       {"write_text", write_text},
                                       {"write_npy", write_npy},
+                                      {"write_npy_header", write_npy_header},
+                                      {"write_elements", write_elements},
+                                      {"checksum", checksum},
+                                      {"file_bytes", file_bytes},
+                                      {"list_folder", list_folder},
                                       {"finish", finish},
                                       {"path_kind", path_kind},
                                       {"is_empty_folder", is_empty_folder},

@@ -38,8 +38,8 @@ void *ge_check_reader(lua_State *L, int at, const ge_kind *type) {
 ge_array *ge_check_vector(lua_State *L, int at, ge_dtype dtype, int64_t length) {
   ge_array *array = ge_check_array(L, at);
   if (array->dtype != dtype || array->dims != 1 || array->shape[0] < length)
-    ge_raise(L, "expected a vector of %s with %lld elements, got %s", ge_dtype_names[dtype], (long long)length,
-             ge_array_label(array).text);
+    ge_raise(L, "expected a vector of %s with %lld elements, got %s", ge_dtype_names[dtype],
+             (long long)length, ge_array_label(array).text);
   return array;
 }
 

@@ -104,7 +104,8 @@ static void push_fields(lua_State *L, ge_text *text, char *scratch) {
   for (int count = 1; end == GE_MORE_FIELDS; count++) {
     ge_field field;
     if (count > GE_MOST_COLUMNS)
-      ge_raise(L, "line %lld: it has more than the limit of %d columns", (long long)text->line, GE_MOST_COLUMNS);
+      ge_raise(L, "line %lld: it has more than the limit of %d columns", (long long)text->line,
+               GE_MOST_COLUMNS);
     if ((end = ge_next_field(text, &field)) > GE_LAST_FIELD) {
       ge_skip_line(text);
       return;
@@ -147,7 +148,8 @@ static int push_field(lua_State *L, int at, const char *key) {
 }
 
 static int64_t optional_bound(lua_State *L, int at, int64_t otherwise) {
-  return lua_isnil(L, at) ? otherwise : ge_check_integer(L, at, -GE_LARGEST_INTEGER, GE_LARGEST_INTEGER, "bound");
+  return lua_isnil(L, at) ? otherwise
+                          : ge_check_integer(L, at, -GE_LARGEST_INTEGER, GE_LARGEST_INTEGER, "bound");
 }
 
 static ge_pick check_pick(lua_State *L, int at) {
@@ -213,9 +215,19 @@ static int next_lists(lua_State *L) {
   return features->buffer ? 2 : 0;
 }
 
-const luaL_Reg ge_import_read_functions[] = {
-    {"open_stream", open_stream}, {"read_stream", read_stream}, {"stream_progress", stream_progress},
-    {"zip_members", zip_members}, {"new_names", new_names}, {"has_name", has_name},
-    {"add_integers", add_integers}, {"sort_names", sort_names}, {"sort_integers", sort_integers},
-    {"spelling", spelling}, {"split_records", split_records}, {"open_table", open_table},
-    {"next_rows", next_rows}, {"open_lists", open_lists}, {"next_lists", next_lists}, {NULL, NULL}};
+const luaL_Reg ge_import_read_functions[] = {{"open_stream", open_stream},
+                                             {"read_stream", read_stream},
+                                             {"stream_progress", stream_progress},
+                                             {"zip_members", zip_members},
+                                             {"new_names", new_names},
+                                             {"has_name", has_name},
+                                             {"add_integers", add_integers},
+                                             {"sort_names", sort_names},
+                                             {"sort_integers", sort_integers},
+                                             {"spelling", spelling},
+                                             {"split_records", split_records},
+                                             {"open_table", open_table},
+                                             {"next_rows", next_rows},
+                                             {"open_lists", open_lists},
+                                             {"next_lists", next_lists},
+                                             {NULL, NULL}};

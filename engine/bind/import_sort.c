@@ -17,7 +17,8 @@ static int id_range(lua_State *L) {
 /* The first two arguments: an i64 vector of words, and the id of the first bit. */
 static ge_id_set check_set(lua_State *L) {
   const ge_array *words = ge_check_vector(L, 1, GE_I64, 0);
-  return (ge_id_set){words->data, words->shape[0], ge_check_integer(L, 2, -GE_LARGEST_INTEGER, GE_LARGEST_INTEGER, "id")};
+  return (ge_id_set){words->data, words->shape[0],
+                     ge_check_integer(L, 2, -GE_LARGEST_INTEGER, GE_LARGEST_INTEGER, "id")};
 }
 
 static int set_add(lua_State *L) { return ge_done(L, ge_id_set_add(check_set(L), ge_check_id_vector(L, 3))); }
@@ -52,7 +53,8 @@ static int set_rank(lua_State *L) {
 
 /* (keys, values, shift): gives the run as i32[n, 3], its buckets' starts, and whether the keys ascend. */
 static int make_run(lua_State *L) {
-  const ge_array *keys = ge_check_vector(L, 1, GE_I32, 1), *values = ge_check_vector(L, 2, GE_I32, keys->shape[0]);
+  const ge_array *keys = ge_check_vector(L, 1, GE_I32, 1),
+                 *values = ge_check_vector(L, 2, GE_I32, keys->shape[0]);
   int shift = (int)ge_check_integer(L, 3, 0, 22, "shift");
   luaL_argcheck(L, keys->shape[0] <= INT32_MAX, 1, "too many edges for a run");
   ge_array *edges = ge_push_array(L), *starts = ge_push_array(L);
@@ -76,19 +78,22 @@ static ge_run_part check_part(lua_State *L, int at, int index, const ge_row_wind
                       ge_check_integer(L, top + 4, 0, GE_LARGEST_INTEGER, "edge id")};
   int64_t last = (window->first_row + window->row_count - 1) >> window->shift;
   int64_t count = part.starts[last + 1] - part.starts[window->first_row >> window->shift];
-  luaL_argcheck(L, ge_array_bytes(edges) == (size_t)count * sizeof(ge_run_edge), at, "a part of another window");
+  luaL_argcheck(L, ge_array_bytes(edges) == (size_t)count * sizeof(ge_run_edge), at,
+                "a part of another window");
   lua_settop(L, top);
   return part;
 }
 
-/* (parts, shift, first row, cursors, values?, ids?). To store, the cursors come from counting the same parts. */
+/* (parts, shift, first row, cursors, values?, ids?). To store, the cursors come from counting the same parts.
+ */
 static int fill_window(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   ge_row_window window = {.shift = (int)ge_check_integer(L, 2, 0, 22, "shift")};
   const ge_array *cursors = ge_check_vector(L, 4, GE_I64, 1);
   window.cursors = cursors->data;
   window.row_count = cursors->shape[0];
-  window.first_row = ge_check_integer(L, 3, 0, ((int64_t)GE_RUN_BUCKETS << window.shift) - window.row_count, "row");
+  window.first_row =
+      ge_check_integer(L, 3, 0, ((int64_t)GE_RUN_BUCKETS << window.shift) - window.row_count, "row");
   if (!lua_isnoneornil(L, 5)) {
     window.values = ge_check_vector(L, 5, GE_I32, 0)->data;
     window.ids = ge_check_vector(L, 6, GE_I64, ge_check_array(L, 5)->shape[0])->data;
@@ -101,5 +106,6 @@ static int fill_window(lua_State *L) {
   return ge_done(L, ge_fill_window(&window));
 }
 
-const luaL_Reg ge_import_sort_functions[] = {{"id_range", id_range}, {"set_add", set_add}, {"set_count", set_count},
-    {"set_list", set_list}, {"set_rank", set_rank}, {"make_run", make_run}, {"fill_window", fill_window}, {NULL, NULL}};
+const luaL_Reg ge_import_sort_functions[] = {
+    {"id_range", id_range}, {"set_add", set_add},   {"set_count", set_count},     {"set_list", set_list},
+    {"set_rank", set_rank}, {"make_run", make_run}, {"fill_window", fill_window}, {NULL, NULL}};

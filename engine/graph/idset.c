@@ -71,7 +71,8 @@ static ge_status rank_ids(void *context, int64_t start, int64_t stop) {
   for (int64_t i = start; i < stop; i++) {
     uint64_t bit = (uint64_t)ge_id_at(&job.ids, i) - (uint64_t)job.set.least, mask = (uint64_t)1 << bit % 64;
     uint64_t word = bit / 64 < (uint64_t)job.set.word_count ? job.set.words[bit / 64] : 0;
-    job.ranks[i] = word & mask ? (int32_t)(job.before[bit / 64] + __builtin_popcountll(word & (mask - 1))) : -1;
+    job.ranks[i] =
+        word & mask ? (int32_t)(job.before[bit / 64] + __builtin_popcountll(word & (mask - 1))) : -1;
   }
   return GE_OK;
 }

@@ -66,7 +66,8 @@ ge_status ge_make_run(const ge_array *keys, const ge_array *values, int shift, g
   return ge_parallel_for(count, job.piece_size, scatter_piece, &job);
 }
 
-static void fill_from(ge_row_window window, const ge_run_edge *edge, const ge_run_edge *end, int64_t first_id) {
+static void fill_from(ge_row_window window, const ge_run_edge *edge, const ge_run_edge *end,
+                      int64_t first_id) {
   for (; edge < end; edge++) {
     uint64_t row = (uint64_t)(edge->key - window.first_row);
     if (row >= (uint64_t)window.row_count)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +77,10 @@ ge_status ge_writer_put(ge_writer *writer, const void *data, size_t bytes) {
       continue;
     if (done < 0)
       return ge_fail_system("write", writer->path);
+    writer->checksum = libdeflate_crc32(writer->checksum, at, (size_t)done);
+    /* The disk starts now, which leaves less for the final fsync to wait for. */
+    if (done >= 1 << 20)
+      sync_file_range(writer->descriptor, (off_t)writer->written, done, SYNC_FILE_RANGE_WRITE);
     at += done;
     bytes -= (size_t)done;
     writer->written += (size_t)done;
@@ -94,6 +99,50 @@ ge_status ge_writer_finish(ge_writer *writer, ge_status status) {
   if (status != GE_OK && drafted)
     unlink(writer->draft);
   return status;
+}
+
+ge_status ge_file_checksum(const char *path, uint32_t *checksum) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    return ge_fail_system("open", path);
+  char block[1 << 16];
+  ge_status status = GE_OK;
+  *checksum = 0;
+  for (ssize_t got = 1; status == GE_OK && got != 0;) {
+    got = read(descriptor, block, sizeof block);
+    status = got < 0 && errno != EINTR ? ge_fail_system("read", path) : ge_check_interrupt();
+    *checksum = libdeflate_crc32(*checksum, block, (size_t)GE_MAX(got, 0));
+  }
+  close(descriptor);
+  return status;
+}
+
+static ge_status transfer(const char *path, bool writing, int64_t offset, char *data, size_t bytes) {
+  const char *action = writing ? "write" : "read";
+  int descriptor = open(path, (writing ? O_WRONLY | O_CREAT : O_RDONLY) | O_CLOEXEC, 0666);
+  if (descriptor < 0)
+    return ge_fail_system(action, path);
+  ge_status status = GE_OK;
+  while (status == GE_OK && bytes > 0) {
+    ssize_t done = writing ? pwrite(descriptor, data, bytes, offset) : pread(descriptor, data, bytes, offset);
+    if (done == 0)
+      status = ge_fail(GE_IO_ERROR, "cannot %s %s: it is cut short", action, path);
+    else
+      status = done < 0 && errno != EINTR ? ge_fail_system(action, path) : ge_check_interrupt();
+    done = GE_MAX(done, 0);
+    data += done;
+    offset += done;
+    bytes -= (size_t)done;
+  }
+  return close(descriptor) != 0 && status == GE_OK ? ge_fail_system(action, path) : status;
+}
+
+ge_status ge_write_at(const char *path, int64_t offset, const void *data, size_t bytes) {
+  return transfer(path, true, offset, (char *)data, bytes);
+}
+
+ge_status ge_read_at(const char *path, int64_t offset, void *data, size_t bytes) {
+  return transfer(path, false, offset, data, bytes);
 }
 
 ge_status ge_make_folder(const char *path) {

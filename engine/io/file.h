@@ -23,6 +23,7 @@ const ge_mapping *ge_mapping_of(const ge_buffer *buffer);
 typedef struct ge_writer {
   int descriptor;
   size_t written;
+  uint32_t checksum; /* the CRC-32 of what is written */
   const char *path;
   char draft[PATH_MAX]; /* empty for a pipe or a device, which is written in place */
 } ge_writer;
@@ -32,6 +33,13 @@ ge_status ge_writer_put(ge_writer *writer, const void *data, size_t bytes);
 
 /* Renames the file into place if `status` is GE_OK, and removes it otherwise. Returns the outcome. */
 ge_status ge_writer_finish(ge_writer *writer, ge_status status);
+
+/* The CRC-32 of a file. */
+ge_status ge_file_checksum(const char *path, uint32_t *checksum);
+
+/* For scratch files, which need not survive a crash. Writing creates the file. */
+ge_status ge_write_at(const char *path, int64_t offset, const void *data, size_t bytes);
+ge_status ge_read_at(const char *path, int64_t offset, void *data, size_t bytes);
 
 /* Creates a folder and its missing parents. */
 ge_status ge_make_folder(const char *path);

@@ -34,8 +34,10 @@ static int proceed(ge_lists *lists, ge_status status) {
 }
 
 static int unexpected(ge_lists *lists, const char *found) {
-  return proceed(lists, ge_fail(GE_BAD_VALUE, "found %s: expected a list of feature numbers for each node, as in "
-                                              "{\"id\": [3, 17]}", found));
+  return proceed(lists, ge_fail(GE_BAD_VALUE,
+                                "found %s: expected a list of feature numbers for each node, as in "
+                                "{\"id\": [3, 17]}",
+                                found));
 }
 
 static int add(ge_lists *lists, int32_t feature) {
@@ -123,8 +125,8 @@ static ge_status parse_block(ge_lists *lists) {
   GE_TRY(ge_stream_read(lists->stream, lists->block, lists->block_bytes, &got));
   lists->drained = got == 0;
   lists->since_token += got;
-  yajl_status result =
-      got ? yajl_parse(lists->parser, (unsigned char *)lists->block, got) : yajl_complete_parse(lists->parser);
+  yajl_status result = got ? yajl_parse(lists->parser, (unsigned char *)lists->block, got)
+                           : yajl_complete_parse(lists->parser);
   size_t parsed = result == yajl_status_ok ? got : GE_MIN(yajl_get_bytes_consumed(lists->parser), got);
   for (size_t i = 0; i < parsed; i++)
     lists->line += lists->block[i] == '\n';
@@ -133,9 +135,11 @@ static ge_status parse_block(ge_lists *lists) {
     lists->status = ge_fail(GE_BAD_VALUE, "invalid JSON: %.*s", (int)strcspn(reason, "\n"), reason);
     yajl_free_error(lists->parser, (unsigned char *)reason);
   } else if (result == yajl_status_ok && lists->since_token > GE_LONGEST_RECORD) {
-    lists->status = ge_fail(GE_BAD_VALUE, "a value is longer than the limit of %d MiB", GE_LONGEST_RECORD >> 20);
+    lists->status =
+        ge_fail(GE_BAD_VALUE, "a value is longer than the limit of %d MiB", GE_LONGEST_RECORD >> 20);
   }
-  return lists->status == GE_OK ? GE_OK : ge_fail(lists->status, "line %" PRId64 ": %s", lists->line, ge_error());
+  return lists->status == GE_OK ? GE_OK
+                                : ge_fail(lists->status, "line %" PRId64 ": %s", lists->line, ge_error());
 }
 
 ge_status ge_lists_next(ge_lists *lists, ge_array *owners, ge_array *features) {

@@ -10,6 +10,7 @@ typedef struct conversion {
   const ge_npy_header *header;
   const char *stored;
   char *out;
+  int64_t first; /* the element that `out` begins with */
 } conversion;
 
 static int64_t stored_position(const ge_npy_header *header, int64_t position) {
@@ -29,7 +30,8 @@ static ge_status convert_elements(void *context, int64_t start, int64_t stop) {
   size_t out_bytes = ge_dtype_size(header->layout.dtype);
   for (int64_t i = start; i < stop; i++) {
     uint64_t bits = 0;
-    memcpy(&bits, job->stored + (size_t)stored_position(header, i) * header->item_bytes, header->item_bytes);
+    memcpy(&bits, job->stored + (size_t)stored_position(header, job->first + i) * header->item_bytes,
+           header->item_bytes);
     if (header->big_endian)
       bits = __builtin_bswap64(bits) >> (64 - 8 * header->item_bytes);
     if (header->is_unsigned && bits > INT64_MAX)
@@ -39,23 +41,32 @@ static ge_status convert_elements(void *context, int64_t start, int64_t stop) {
   return GE_OK;
 }
 
-static ge_status read_record(ge_buffer *buffer, size_t *offset, ge_array *array) {
-  ge_npy_header header;
-  GE_TRY(ge_npy_parse(buffer->data + *offset, buffer->bytes - *offset, &header));
-  const ge_array *layout = &header.layout;
-  size_t start = *offset + header.data_offset, bytes = (size_t)ge_array_count(layout) * header.item_bytes;
+/* Parses the header at `*offset`, checks that the elements are there, and moves past them. */
+static ge_status pass_record(const ge_buffer *buffer, size_t *offset, ge_npy_header *header) {
+  GE_TRY(ge_npy_parse(buffer->data + *offset, buffer->bytes - *offset, header));
+  const ge_array *layout = &header->layout;
+  size_t start = *offset + header->data_offset, bytes = (size_t)ge_array_count(layout) * header->item_bytes;
   if (bytes > buffer->bytes - start)
     return ge_fail(GE_IO_ERROR, "it is cut short: %s takes %zu bytes, and %zu are there",
                    ge_array_label(layout).text, bytes, buffer->bytes - start);
   *offset = start + bytes;
-  header.column_major = header.column_major && layout->dims > 1;
+  header->column_major = header->column_major && layout->dims > 1;
+  return GE_OK;
+}
+
+static ge_status read_record(ge_buffer *buffer, size_t *offset, ge_array *array) {
+  ge_npy_header header;
+  size_t start = *offset;
+  GE_TRY(pass_record(buffer, offset, &header));
+  start += header.data_offset;
+  const ge_array *layout = &header.layout;
   if (!header.big_endian && !header.column_major && !header.is_unsigned && start % header.item_bytes == 0) {
     *array = *layout;
     array->buffer = ge_buffer_retain(buffer);
     array->data = buffer->data + start;
   } else {
     GE_TRY(ge_array_new(layout->dtype, layout->dims, layout->shape, array));
-    conversion job = {&header, buffer->data + start, array->data};
+    conversion job = {&header, buffer->data + start, array->data, 0};
     GE_TRY(ge_parallel_for(ge_array_count(layout), 1 << 18, convert_elements, &job));
   }
   /* Copies are read-only too, so that what a script may do does not depend on how a file was stored. */
@@ -72,7 +83,41 @@ ge_status ge_npy_read(ge_buffer *buffer, size_t *offset, const char *name, ge_ar
   return ge_fail(status, "%s: %s", name, ge_error());
 }
 
-ge_status ge_npy_write(ge_writer *writer, const ge_array *array) {
+ge_status ge_npy_describe(const char *path, ge_array *layout) {
+  ge_buffer *file = NULL;
+  GE_TRY(ge_map_file(path, &file));
+  ge_npy_header header;
+  ge_status status = pass_record(file, &(size_t){0}, &header);
+  ge_buffer_release(file);
+  *layout = header.layout;
+  return status;
+}
+
+static ge_status copy_elements(const ge_buffer *file, int64_t first, int64_t count, ge_array *elements) {
+  ge_npy_header header;
+  GE_TRY(pass_record(file, &(size_t){0}, &header));
+  if (first + count > ge_array_count(&header.layout))
+    return ge_fail(GE_IO_ERROR, "it changed while it was read");
+  GE_TRY(ge_vector_new(header.layout.dtype, count, elements));
+  conversion job = {&header, file->data + header.data_offset, elements->data, first};
+  if (header.big_endian || header.column_major || header.is_unsigned)
+    return ge_parallel_for(count, 1 << 18, convert_elements, &job);
+  memcpy(job.out, job.stored + (size_t)first * header.item_bytes, ge_array_bytes(elements));
+  return GE_OK;
+}
+
+ge_status ge_npy_read_elements(const char *path, int64_t first, int64_t count, ge_array *elements) {
+  ge_buffer *file = NULL;
+  *elements = (ge_array){0};
+  GE_TRY(ge_map_file(path, &file));
+  ge_status status = copy_elements(file, first, count, elements);
+  ge_buffer_release(file);
+  if (status != GE_OK)
+    ge_array_release(elements);
+  return status;
+}
+
+ge_status ge_npy_write_header(ge_writer *writer, const ge_array *array) {
   static const char *const descrs[GE_DTYPE_COUNT] = {"|u1", "|i1", "<i2", "<i4", "<i8",
                                                      "<f2", "|V2", "<f4", "<f8", "|b1"};
   char header[512] = "\x93NUMPY\x01";
@@ -88,6 +133,10 @@ ge_status ge_npy_write(ge_writer *writer, const ge_array *array) {
   header[used++] = '\n';
   uint16_t text_length = (uint16_t)(used - 10);
   memcpy(header + 8, &text_length, sizeof text_length);
-  GE_TRY(ge_writer_put(writer, header, used));
+  return ge_writer_put(writer, header, used);
+}
+
+ge_status ge_npy_write(ge_writer *writer, const ge_array *array) {
+  GE_TRY(ge_npy_write_header(writer, array));
   return ge_writer_put(writer, array->data, ge_array_bytes(array));
 }

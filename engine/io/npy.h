@@ -19,4 +19,11 @@ ge_status ge_npy_parse(const char *bytes, size_t length, ge_npy_header *header);
  * the engine holds it, and is a converted copy otherwise. */
 ge_status ge_npy_read(ge_buffer *buffer, size_t *offset, const char *name, ge_array *array);
 
+/* These two read the first record of a file that may be larger than memory, and keep none of it mapped.
+ * Elements count in row-major order, and arrive as a vector. Messages do not name the file. */
+ge_status ge_npy_describe(const char *path, ge_array *layout);
+ge_status ge_npy_read_elements(const char *path, int64_t first, int64_t count, ge_array *elements);
+
+/* The caller then writes the elements. */
+ge_status ge_npy_write_header(ge_writer *writer, const ge_array *layout);
 ge_status ge_npy_write(ge_writer *writer, const ge_array *array);

@@ -36,8 +36,9 @@ static ge_number parse_word(const char *text, size_t length, bool has_sign, bool
 }
 
 static bool read_exponent(const char *at, const char *end, int *exponent) {
-  if (*at++ != 'e' && at[-1] != 'E')
+  if (*at != 'e' && *at != 'E')
     return false;
+  at++;
   bool negative = at < end && *at == '-';
   at += at < end && (*at == '-' || *at == '+');
   const char *first = at;
@@ -87,7 +88,8 @@ static double to_real(decimal *number, uint64_t mantissa) {
 
 ge_number ge_parse_number(const char *text, size_t length, char decimal_mark) {
   /* Some spreadsheets write a typographic minus. */
-  size_t sign = length >= 3 && memcmp(text, "\xe2\x88\x92", 3) == 0 ? 3 : length > 0 && (*text == '-' || *text == '+');
+  size_t sign =
+      length >= 3 && memcmp(text, "\xe2\x88\x92", 3) == 0 ? 3 : length > 0 && (*text == '-' || *text == '+');
   bool negative = sign && *text != '+';
   decimal number;
   if (!read_decimal(text + sign, text + length, decimal_mark, &number))

@@ -54,8 +54,8 @@ static ge_status fail_field(ge_field field, int32_t position, const char *proble
   bool clean = ge_is_clean_text(field.text, length);
   for (size_t i = 0; i < length; i++)
     shown[i] = (char)(clean || (field.text[i] >= ' ' && field.text[i] <= '~') ? field.text[i] : '?');
-  return ge_fail(GE_BAD_VALUE, "\"%s%s\" in column %d %s", shown, length < field.length ? "..." : "", position,
-                 problem);
+  return ge_fail(GE_BAD_VALUE, "\"%s%s\" in column %d %s", shown, length < field.length ? "..." : "",
+                 position, problem);
 }
 
 static ge_status read_text(const ge_text_table *table, ge_field field, int32_t position, cell *out) {
@@ -64,14 +64,16 @@ static ge_status read_text(const ge_text_table *table, ge_field field, int32_t p
   if (field.length > GE_LONGEST_NAME)
     return fail_field(field, position, "is longer than the limit of 65536 bytes");
   if (!ge_is_clean_text(field.text, field.length))
-    return fail_field(field, position, "is not one line of UTF-8 text: name its encoding, as in --encoding cp1252");
+    return fail_field(field, position,
+                      "is not one line of UTF-8 text: name its encoding, as in --encoding cp1252");
   out->text.start = (uint32_t)(field.text - (const char *)table->block.data);
   out->text.length = (uint32_t)field.length;
   out->text.quoted = field.quoted;
   return GE_OK;
 }
 
-static ge_status read_cell(const ge_text_table *table, piece *part, ge_field field, int32_t position, cell *out) {
+static ge_status read_cell(const ge_text_table *table, piece *part, ge_field field, int32_t position,
+                           cell *out) {
   int index = table->columns[position].pick;
   const ge_pick *pick = &table->layout.picks[index];
   if (pick->kind >= GE_TEXT_IDS)
@@ -84,14 +86,16 @@ static ge_status read_cell(const ge_text_table *table, piece *part, ge_field fie
   if (number.spelling == GE_NO_NUMBER)
     return fail_field(field, position, "is no number");
   if (pick->kind == GE_REALS) {
-    if (number.spelling == GE_INTEGER && (number.integer > (int64_t)1 << 53 || number.integer < -((int64_t)1 << 53)))
+    if (number.spelling == GE_INTEGER &&
+        (number.integer > (int64_t)1 << 53 || number.integer < -((int64_t)1 << 53)))
       return fail_field(field, position, "would lose digits beside the column's fractions or missing values");
     out->real = number.real;
     return GE_OK;
   }
   out->integer = number.integer;
   part->is_wide[index] |= number.integer != (int32_t)number.integer;
-  part->has_reals[index] |= pick->kind == GE_NUMBERS && number.spelling != GE_INTEGER && number.spelling != GE_TRUTH;
+  part->has_reals[index] |=
+      pick->kind == GE_NUMBERS && number.spelling != GE_INTEGER && number.spelling != GE_TRUTH;
   return GE_OK;
 }
 
@@ -157,8 +161,9 @@ static ge_status fail_width(const ge_text_table *table, ge_text record) {
     end++;
   int64_t fields = 0;
   ge_skip_record(&record, &fields);
-  return ge_fail(GE_BAD_VALUE, "expected %d fields, found %" PRId64 " in \"%.*s%s\"", table->layout.column_count,
-                 fields, (int)(end - start), start, ge_is_line_end(*end) ? "" : "...");
+  return ge_fail(GE_BAD_VALUE, "expected %d fields, found %" PRId64 " in \"%.*s%s\"",
+                 table->layout.column_count, fields, (int)(end - start), start,
+                 ge_is_line_end(*end) ? "" : "...");
 }
 
 static ge_status read_record(const ge_text_table *table, piece *part, ge_text *text) {
@@ -262,7 +267,8 @@ static void cut_pieces(ge_text_table *table) {
   for (table->piece_count = 0; text.at < end; table->piece_count++) {
     piece *part = &table->pieces[table->piece_count];
     part->start = text.at;
-    part->end = text.at = record_end(table, text, text.at + GE_MIN(step, (size_t)(end - text.at)), has_quotes);
+    part->end = text.at =
+        record_end(table, text, text.at + GE_MIN(step, (size_t)(end - text.at)), has_quotes);
     if (part->end == part->start)
       break;
   }
@@ -278,9 +284,11 @@ static ge_status read_block(ge_text_table *table) {
   table->piece_count = 0;
   while (table->piece_count == 0 && !table->drained) {
     if (table->filled > GE_LONGEST_RECORD)
-      return ge_fail(GE_BAD_VALUE, "line %" PRId64 ": it is longer than the limit of %d MiB, or a quote is not closed",
+      return ge_fail(GE_BAD_VALUE,
+                     "line %" PRId64 ": it is longer than the limit of %d MiB, or a quote is not closed",
                      table->line, GE_LONGEST_RECORD >> 20);
-    size_t wanted = GE_MAX(table->layout.block_bytes, GE_MIN(table->filled, GE_LONGEST_RECORD + 1 - table->filled));
+    size_t wanted =
+        GE_MAX(table->layout.block_bytes, GE_MIN(table->filled, GE_LONGEST_RECORD + 1 - table->filled));
     size_t got = 0;
     GE_TRY(ge_scratch_grow(&table->block, table->filled, table->filled + wanted + SLACK));
     char *block = table->block.data;

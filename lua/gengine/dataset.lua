@@ -7,6 +7,7 @@ local files = require("gengine.files")
 local generate = require("gengine.dataset.generate")
 local graph = require("gengine.graph")
 local make = require("gengine.array.make")
+local names = require("gengine.dataset.names")
 local options = require("gengine.config.options")
 local presets = require("gengine.dataset.presets")
 local store = require("gengine.dataset.store")
@@ -21,6 +22,7 @@ local dataset = {}
 ---@field split table<string, ge.Array>
 ---@field classes integer? How many there are, if `y` holds classes.
 ---@field origin table How it was generated or imported.
+---@field names table<string, ge.Names> Original ids under "ids", and class names under "node.y" and the like.
 local Dataset = {}
 Dataset.__index = Dataset
 dataset.Dataset = Dataset
@@ -32,6 +34,48 @@ local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
 ---@param given? { force: boolean }
 function Dataset:save(path, given)
   store.write(dataset.check(self, "save's receiver"), path, options.read(SAVE_OPTIONS, given).force)
+end
+
+---The ids that nodes had in the imported files: an i64 array, or a list of strings. One id gives one value.
+---@param ids ge.Ids|integer
+---@return any
+function Dataset:original_ids(ids)
+  local list, single = dataset.check(self, "original_ids' receiver").names.ids, names.is_single(ids)
+  local nodes = make.ids(single and { ids } or ids --[[@as ge.Ids]], self.graph.node_count, "node")
+  local originals = list and names.take(list, nodes) or nodes:astype("i64")
+  return single and originals[type(originals) == "table" and 1 or 0] or originals
+end
+
+---The nodes that had these ids in the imported files, as an array. One id gives one number.
+---@param originals any Integers or strings: one, a list or an array.
+---@return any
+function Dataset:find_nodes(originals)
+  local list, single = dataset.check(self, "find_nodes' receiver").names.ids, names.is_single(originals)
+  local nodes = names.find(list, self.graph.node_count, single and { originals or false } or originals)
+  return single and nodes[0] or nodes
+end
+
+---The names of labels, as a list: by default, of every class. One label gives one name. A class without a name
+---is called by its number, and a missing label is "".
+---@param labels? ge.Ids|integer
+---@param column? string Another column that was imported from text, such as "edge.kind".
+---@return any
+function Dataset:class_names(labels, column)
+  local known = dataset.check(self, "class_names' receiver").names
+  local list = column and errors.pick(known, column, "textual column") or known["node.y"]
+  local count, name_at = list and names.count(list) or self.classes or 0, list and names.reader(list) or errors.show
+  local single, found = labels ~= nil and names.is_single(labels), {}
+  for class_number = 1, labels == nil and count or 0 do
+    found[class_number] = name_at(class_number - 1)
+  end
+  local given = single and { labels } or labels or {}
+  for i, label in ipairs(type(given) == "table" and given or make.expect(given, "the labels"):totable()) do
+    if type(label) ~= "number" or label % 1 ~= 0 or label < -1 or label >= count then
+      errors.fail("label %s is out of range: there are %d classes", errors.show(label), count)
+    end
+    found[i] = label < 0 and "" or name_at(label)
+  end
+  return single and found[1] or found
 end
 
 ---@return string
@@ -58,6 +102,10 @@ function dataset.check(data, what)
     errors.fail("%s must be a data set from ge.dataset, got %s", what, errors.show(data))
   end
   graph.expect(data.graph, "a data set's graph")
+  local named = data.names.ids and names.count(data.names.ids)
+  if named and named ~= data.graph.node_count then
+    errors.fail("there are %d original ids: expected one for each of the %d nodes", named, data.graph.node_count)
+  end
   for _, group in ipairs({ "node", "edge", "split" }) do
     for name, part in pairs(data[group]) do
       store.check_name(name, group)
@@ -83,7 +131,7 @@ end
 ---@param parts table
 ---@return ge.Dataset
 function dataset.open(parts)
-  local data = { graph = parts.graph, classes = parts.classes, origin = parts.origin or {} }
+  local data = { graph = parts.graph, classes = parts.classes, origin = parts.origin or {}, names = parts.names or {} }
   data.node, data.edge, data.split = parts.node or {}, parts.edge or {}, parts.split or {}
   return dataset.check(setmetatable(data, Dataset), "the data set")
 end
@@ -92,7 +140,7 @@ end
 ---@param labels ge.Array
 ---@return ge.Array labels
 ---@return integer? classes
-local function read_labels(labels)
+function dataset.read_labels(labels)
   if make.width(labels) ~= 1 then
     return labels
   end
@@ -143,7 +191,7 @@ local function assemble(given)
     parts.split[name] = errors.within("split " .. tostring(name), make.ids, ids, node_count, "node")
   end
   if parts.node.y then
-    local labels, classes = read_labels(feature.rows(parts.node.y))
+    local labels, classes = dataset.read_labels(feature.rows(parts.node.y))
     parts.node.y = class.is(parts.node.y, "feature") and parts.node.y or labels
     parts.classes = parts.classes or classes
   end

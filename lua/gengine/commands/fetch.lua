@@ -1,1 +1,127 @@
-return { summary = "", define = function() end, run = function() end }
+local common = require("gengine.commands.common")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local files = require("gengine.files")
+local import = require("gengine.commands.import")
+local source = require("gengine.import.source")
+local store = require("gengine.dataset.store")
+
+local OGB = "https://snap.stanford.edu/ogb/data/nodeproppred/"
+local CURL_MISSING, CURL_CANNOT_RESUME, SIGINT = 127, 33, 2
+
+---@param path string
+---@return table arguments For `gengine import`.
+local function ogb_arguments(path)
+  return { ogb = path }
+end
+
+---Cora as published has no split.
+---@param path string
+---@return table arguments
+local function cora_arguments(path)
+  local found = {}
+  for member in pairs(errors.within(path, source.members, path)) do
+    found[member:match("[^/]*$")] = path .. ":" .. member
+  end
+  if not (found["cora.cites"] and found["cora.content"]) then
+    errors.fail("%s: expected cora.cites and cora.content in it", path)
+  end
+  return {
+    edges = found["cora.cites"],
+    node = { ("x=%s@1..-2"):format(found["cora.content"]), ("y=%s@-1"):format(found["cora.content"]) },
+    split = { "train=0.6", "valid=0.2", "test=rest" },
+  }
+end
+
+local KNOWN = {
+  cora = { folder = "https://linqs-data.soe.ucsc.edu/public/datasets/cora/", file = "cora.zip", plan = cora_arguments },
+  ["ogbn-arxiv"] = { folder = OGB, file = "arxiv.zip", plan = ogb_arguments },
+  ["ogbn-products"] = { folder = OGB, file = "products.zip", plan = ogb_arguments },
+  ["ogbn-papers100M"] = { folder = OGB, file = "papers100M-bin.zip", plan = ogb_arguments },
+}
+
+---@param word string
+---@return string
+local function quote(word)
+  return "'" .. word:gsub("'", "'\\''") .. "'"
+end
+
+---Continues whatever `path` holds already.
+---@param address string
+---@param path string
+---@return integer exit_code
+local function run_curl(address, path)
+  local command = "exec curl --fail --location --globoff --proto =http,https --connect-timeout 30 --speed-limit 1"
+    .. " --speed-time 120 --continue-at - %s --output %s --url %s"
+  local display = core.terminal_width(2) and "--progress-bar" or "--silent --show-error"
+  -- The result is a wait status, unless LuaJIT was built to follow Lua 5.2.
+  local status, how, code = os.execute(command:format(display, quote(path), quote(address)))
+  if type(status) == "number" then
+    how, code = status % 128 > 0 and "signal" or "exit", status % 128 > 0 and status % 128 or status / 256
+  end
+  if how == "signal" then
+    error(code == SIGINT and "interrupted" or ("curl was ended by signal %d"):format(code), 0)
+  end
+  return code or 0
+end
+
+---@param address string
+---@param path string
+local function download(address, path)
+  local partial = path .. ".partial"
+  local resumed = core.file_bytes(partial)
+  print(resumed and ("resuming %s at byte %d"):format(address, resumed) or "downloading " .. address)
+  io.stdout:flush()
+  local code = run_curl(address, partial)
+  if code == CURL_CANNOT_RESUME then
+    print("the server cannot resume, so the download starts again")
+    core.remove_tree(partial)
+    code = run_curl(address, partial)
+  end
+  if code == CURL_MISSING then
+    errors.fail("fetch needs curl: install it, or download %s as %s", address, path)
+  elseif code ~= 0 then
+    errors.fail("cannot download %s (curl's exit code is %d): the same command resumes", address, code)
+  end
+  assert(os.rename(partial, path))
+end
+
+---@type ge.Command
+return {
+  summary = "Download a public data set and import it.",
+
+  define = function(parser)
+    parser:argument("name", table.concat(errors.sorted_keys(KNOWN), ", ") .. "."):argname("NAME")
+    parser:argument("out", "The folder to write; by default data/NAME."):argname("OUT"):args("?")
+    parser:option("--mirror", "The address of a folder with the publisher's zip file."):argname("URL")
+    parser:flag("--directed", "Keep the edges as published, without adding their reverses.")
+    parser:flag("--keep", "Keep the zip file, which is downloaded beside OUT.")
+    parser:option("--dtype", "A column's element type, as in x=f16."):argname("NAME=TYPE"):count("*")
+    parser:option("--memory", "Work on disk above this; by default half of what is free."):argname("SIZE")
+    common.define_force(parser)
+  end,
+
+  run = function(arguments)
+    local known = errors.pick(KNOWN, arguments.name, "data set")
+    local out = (arguments.out or "data/" .. arguments.name):gsub("(.)/+$", "%1")
+    local address = (arguments.mirror or known.folder):gsub("/*$", "", 1) .. "/" .. known.file
+    store.check_target(out, arguments.force)
+    local path = out .. ".download.zip"
+    core.make_folder(files.folder_of(path))
+    if not core.path_kind(path) then
+      download(address, path)
+    end
+    local ok, problem = pcall(function()
+      local given = known.plan(path)
+      given.out, given.address, given.undirected = out, address, not arguments.directed
+      given.force, given.memory, given.dtype = arguments.force, arguments.memory, arguments.dtype
+      import.run(given)
+    end)
+    if not ok then
+      local kept = ("%s (the download stays as %s: remove it to download again)"):format(problem, path)
+      error(problem == "interrupted" and problem or kept, 0)
+    elseif not arguments.keep then
+      core.remove_tree(path)
+    end
+  end,
+}

@@ -1,6 +1,81 @@
+local core = require("gengine.core")
 local dataset = require("gengine.dataset")
+local errors = require("gengine.errors")
+local printable = require("gengine.text").printable
+local store = require("gengine.dataset.store")
+local summarise = require("gengine.dataset.summary")
 local units = require("gengine.units")
 local yaml = require("gengine.config.yaml")
+
+local LONGEST_BAR = 40
+
+---@param code integer
+---@return string
+local function escape(code)
+  return ("\\u%04X"):format(code)
+end
+
+---Debian's JSON libraries for Lua round large integers.
+---@param value any
+---@return string
+local function json(value)
+  if type(value) == "string" then
+    return '"' .. printable(value:gsub('["\\]', "\\%0"), escape) .. '"'
+  elseif type(value) == "number" then
+    return math.abs(value) < math.huge and units.exact(value) or "null"
+  elseif type(value) ~= "table" or value == yaml.null then
+    return tostring(value)
+  end
+  local items = {}
+  for i, item in ipairs(value) do
+    items[i] = json(item)
+  end
+  for i, key in ipairs(value[1] == nil and errors.sorted_keys(value) or {}) do
+    items[i] = json(tostring(key)) .. ": " .. json(value[key])
+  end
+  return (value[1] == nil and "{%s}" or "[%s]"):format(table.concat(items, ", "))
+end
+
+---@param degrees table
+local function print_degrees(degrees)
+  local quantiles, rows, fullest = {}, {}, 1
+  for i, name in ipairs({ "min", "p25", "median", "p75", "p90", "p99", "max" }) do
+    quantiles[i] = name .. " " .. units.count(degrees.quantiles[name])
+  end
+  print(("in-degrees: %s; mean %.1f"):format(table.concat(quantiles, ", "), degrees.mean))
+  for _, bin in ipairs(degrees.histogram) do
+    fullest = math.max(fullest, bin.nodes)
+  end
+  for i, bin in ipairs(degrees.histogram) do
+    local range = units.count(bin.from) .. (bin.to > bin.from and " to " .. units.count(bin.to) or "")
+    local bar = ("#"):rep(math.ceil(LONGEST_BAR * bin.nodes / fullest))
+    rows[i] = { "  " .. range, units.count(bin.nodes), bar .. (" "):rep(LONGEST_BAR - #bar) }
+  end
+  print(units.table(rows))
+end
+
+---@param data ge.Dataset
+---@param summary table
+local function print_summary(data, summary)
+  print(data)
+  if summary.node_count > 0 then
+    print_degrees(summary.in_degrees)
+  end
+  local isolated, loops = units.count(summary.isolated_nodes), units.count(summary.self_loops)
+  print(("%s isolated nodes, %s loops, %s in all"):format(isolated, loops, units.bytes(summary.bytes)))
+  for _, key in ipairs(errors.sorted_keys(data.origin)) do
+    local value = data.origin[key]
+    for _, item in ipairs(key == "notes" and type(value) == "table" and value or {}) do
+      print("origin.notes: " .. printable(tostring(item)))
+    end
+    if key ~= "notes" then
+      print(("origin.%s: %s"):format(printable(tostring(key)), yaml.inline(value)))
+    end
+  end
+  if summary.verified_files then
+    print(("verified: the structure is sound, and %d files have their checksums"):format(summary.verified_files))
+  end
+end
 
 ---@type ge.Command
 return {
@@ -8,18 +83,20 @@ return {
 
   define = function(parser)
     parser:argument("folder", "A data set's folder, or the name of a generated graph."):argname("DIR")
+    parser:flag("--json", "Print one JSON object.")
+    parser:flag("--verify", "Also read every file, and compare it with its stored checksum.")
   end,
 
   run = function(arguments)
     local data = dataset.new(arguments.folder)
-    print(data)
-    if data.graph.node_count > 0 then
-      local degrees = data.graph:in_degrees()
-      local least, most, none = units.count(degrees:min()), units.count(degrees:max()), units.count(degrees:eq(0):sum())
-      print(("in-degrees: %s to %s, mean %.1f; %s nodes have none"):format(least, most, degrees:mean(), none))
-    end
-    if next(data.origin) then
-      print("origin: " .. yaml.inline(data.origin))
+    local is_stored = core.path_kind(arguments.folder .. "/dataset.yaml")
+    local verified = arguments.verify and (is_stored and store.verify(arguments.folder) or 0) or nil
+    local summary = errors.within(arguments.folder, summarise, data)
+    summary.verified_files = verified
+    if arguments.json then
+      print(json(summary))
+    else
+      print_summary(data, summary)
     end
   end,
 }

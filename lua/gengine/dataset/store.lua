@@ -21,6 +21,8 @@ local MANIFEST = options.map({
   { "node", options.free_map() },
   { "edge", options.free_map() },
   { "split", options.free_map() },
+  { "names", options.free_map() },
+  { "checksums", options.free_map() },
   { "origin", options.free_map() },
 })
 
@@ -64,6 +66,39 @@ local function read_graph(folder, manifest)
   return graph
 end
 
+---@param key any
+local function check_names_key(key)
+  local group, name = tostring(key):match("^(%a+)%.(.*)$")
+  if key ~= "ids" then
+    store.check_name((group == "node" or group == "edge") and name or false, "column")
+  end
+end
+
+---@param path string
+---@param dtype ge.Dtype
+---@return ge.Array
+local function load_vector(path, dtype)
+  local array = make.load(path)
+  if array.dtype ~= dtype or #array.shape ~= 1 then
+    errors.fail("%s holds %s: expected a vector of %s", path, make.label(array), dtype)
+  end
+  return array
+end
+
+---@param folder string
+---@param manifest table
+---@return table<string, ge.Names>
+local function read_names(folder, manifest)
+  local lists = {}
+  for key, kind in pairs(manifest.names) do
+    errors.within(folder .. "/dataset.yaml", check_names_key, key)
+    local stem, textual = ("%s/names/%s"):format(folder, key), kind == "text" or key ~= "ids"
+    lists[key] = { values = load_vector(stem .. ".npy", textual and "u8" or "i64") }
+    lists[key].offsets = textual and load_vector(stem .. ".offsets.npy", "i64") or nil
+  end
+  return lists
+end
+
 ---Checks headers and sizes only, so a large data set opens at once.
 ---@param folder string
 ---@return table parts For ge.dataset.
@@ -71,6 +106,7 @@ function store.read(folder)
   local manifest = read_manifest(folder .. "/dataset.yaml")
   ---@type table<string, any>
   local parts = { graph = read_graph(folder, manifest), classes = manifest.classes, origin = manifest.origin }
+  parts.names = read_names(folder, manifest)
   for _, group in ipairs(GROUPS) do
     local arrays = {}
     for name, described in pairs(manifest[group]) do
@@ -87,27 +123,86 @@ function store.read(folder)
   return parts
 end
 
----@param data ge.Dataset
+---The paths of a data set's arrays, within its folder.
 ---@param folder string
-local function write_contents(data, folder)
-  local graph = data.graph
-  ---@type table<string, any>
-  local manifest = { format = FORMAT, node_count = graph.node_count, edge_count = graph.edge_count }
-  manifest.classes, manifest.origin, manifest.edge_ids = data.classes, data.origin, graph.edge_ids ~= nil
-  core.make_folder(folder .. "/graph")
-  for name, array in pairs({ indptr = graph.indptr, indices = graph.indices, edge_ids = graph.edge_ids }) do
-    array:save(("%s/graph/%s.npy"):format(folder, name))
-  end
-  for _, group in ipairs(GROUPS) do
-    manifest[group] = {}
-    for name, column in pairs(data[group]) do
-      local array = group == "split" and make.ids(column, graph.node_count, name .. " node") or feature.rows(column)
-      core.make_folder(folder .. "/" .. group)
-      array:save(("%s/%s/%s.npy"):format(folder, group, name))
-      manifest[group][name] = { dtype = array.dtype, shape = array.shape }
+---@return string[]
+function store.files(folder)
+  local manifest, paths = read_manifest(folder .. "/dataset.yaml"), { "graph/indptr.npy", "graph/indices.npy" }
+  paths[3] = manifest.edge_ids and "graph/edge_ids.npy" or nil
+  for _, group in ipairs({ "names", unpack(GROUPS) }) do
+    for _, name in ipairs(errors.sorted_keys(manifest[group])) do
+      paths[#paths + 1] = ("%s/%s.npy"):format(group, name)
+      paths[#paths + 1] = manifest[group][name] == "text" and ("names/%s.offsets.npy"):format(name) or nil
     end
   end
-  files.write(folder .. "/dataset.yaml", yaml.dump(manifest))
+  return paths
+end
+
+---Reads every file of a data set that has been opened, and fails at the first that has changed.
+---@param folder string
+---@return integer files
+function store.verify(folder)
+  local checksums, paths = read_manifest(folder .. "/dataset.yaml").checksums, store.files(folder)
+  for _, path in ipairs(paths) do
+    if not checksums[path] then
+      errors.fail("%s/dataset.yaml has no checksum for %s", folder, path)
+    elseif core.checksum(folder .. "/" .. path) ~= checksums[path] then
+      errors.fail("%s/%s is damaged: its checksum is not the one in dataset.yaml", folder, path)
+    end
+  end
+  return #paths
+end
+
+---A folder that is being written, and the manifest so far.
+---@class ge.Draft
+---@field folder string
+---@field manifest table
+local Draft = {}
+Draft.__index = Draft
+
+---Writes an array piece by piece, so that it need not fit in memory.
+---@param group string
+---@param name string
+---@param layout { dtype: ge.Dtype, shape: integer[] }
+---@param fill fun(put: fun(piece: ge.Array))
+function Draft:stream(group, name, layout, fill)
+  local path, empty = ("%s/%s.npy"):format(group, name), make.zeros(layout.dtype, { 0, unpack(layout.shape, 2) })
+  core.make_folder(self.folder .. "/" .. group)
+  files.write_with(self.folder .. "/" .. path, function(writer)
+    local missing = layout.shape[1] * make.row_bytes(empty)
+    core.write_npy_header(writer, empty, layout.shape[1])
+    fill(function(piece)
+      core.write_elements(writer, piece)
+      missing = missing - make.bytes(piece)
+    end)
+    if missing ~= 0 then
+      errors.fail("%s came out at another size than %s: did its source change?", path, make.label(layout))
+    end
+    self.manifest.checksums[path] = core.checksum(writer)
+  end)
+  if group ~= "graph" and group ~= "names" then
+    self.manifest[group][name] = { dtype = layout.dtype, shape = layout.shape }
+  end
+end
+
+---@param group string
+---@param name string
+---@param array ge.Array
+function Draft:put(group, name, array)
+  self:stream(group, name, { dtype = array.dtype, shape = array.shape }, function(put)
+    put(array)
+  end)
+end
+
+---@param key string
+---@param list ge.Names
+function Draft:put_names(key, list)
+  check_names_key(key)
+  self:put("names", key, list.values)
+  if list.offsets then
+    self:put("names", key .. ".offsets", list.offsets)
+  end
+  self.manifest.names[key] = list.offsets and "text" or "integers"
 end
 
 ---Refuses a path that holds something, unless that is a data set and `force` is set.
@@ -123,23 +218,51 @@ function store.check_target(folder, force)
   end
 end
 
----Writes under another name and renames, so the folder is either whole or absent.
+---Lets `fill` write under another name, and renames, so the folder is either whole or absent.
+---@param folder string
+---@param force boolean?
+---@param fill fun(draft: ge.Draft)
+function store.create(folder, force, fill)
+  store.check_target(folder, force)
+  folder = core.real_path(folder) or folder:gsub("/+$", "")
+  local path = ("%s.partial-%d"):format(folder, core.process_id())
+  local manifest = { format = FORMAT, node = {}, edge = {}, split = {}, names = {}, checksums = {} }
+  local ok, problem = pcall(function()
+    core.remove_tree(path)
+    core.make_folder(path)
+    fill(setmetatable({ folder = path, manifest = manifest }, Draft))
+    files.write(path .. "/dataset.yaml", yaml.dump(manifest))
+    -- An import can take an hour, in which something else may have taken the name.
+    store.check_target(folder, force)
+    core.publish_folder(path, folder, force)
+  end)
+  if not ok then
+    pcall(core.remove_tree, path)
+    error(problem, 0)
+  end
+end
+
 ---@param data ge.Dataset
 ---@param folder string
 ---@param force? boolean
 function store.write(data, folder, force)
-  store.check_target(folder, force)
-  folder = core.real_path(folder) or folder:gsub("/+$", "")
-  local draft = ("%s.partial-%d"):format(folder, core.process_id())
-  local ok, problem = pcall(function()
-    core.remove_tree(draft)
-    write_contents(data, draft)
-    core.publish_folder(draft, folder, force)
+  store.create(folder, force, function(draft)
+    local graph, manifest = data.graph, draft.manifest
+    manifest.node_count, manifest.edge_count = graph.node_count, graph.edge_count
+    manifest.classes, manifest.origin, manifest.edge_ids = data.classes, data.origin, graph.edge_ids ~= nil
+    for name, array in pairs({ indptr = graph.indptr, indices = graph.indices, edge_ids = graph.edge_ids }) do
+      draft:put("graph", name, array)
+    end
+    for _, group in ipairs(GROUPS) do
+      for name, column in pairs(data[group]) do
+        local array = group == "split" and make.ids(column, graph.node_count, name .. " node") or feature.rows(column)
+        draft:put(group, name, array)
+      end
+    end
+    for key, list in pairs(data.names) do
+      draft:put_names(key, list)
+    end
   end)
-  if not ok then
-    pcall(core.remove_tree, draft)
-    error(problem, 0)
-  end
 end
 
 return store

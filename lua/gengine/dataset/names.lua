@@ -1,0 +1,125 @@
+-- What numbers stand for: the original ids of nodes, and the names of classes.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local ffi = require("ffi")
+local make = require("gengine.array.make")
+local view = require("gengine.array.view")
+
+local names = {}
+
+---Integers or strings in ascending order. String i is values[offsets[i]] up to values[offsets[i + 1]].
+---@class ge.Names
+---@field values ge.Array i64, or the u8 of UTF-8.
+---@field offsets? ge.Array i64.
+
+---@param list ge.Names
+---@return integer
+function names.count(list)
+  return list.offsets and #list.offsets - 1 or #list.values
+end
+
+---A function from a checked position to its string or boxed integer.
+---@param list ge.Names
+---@return fun(index: integer): any
+function names.reader(list)
+  local values = view.pointer(list.values)
+  if not list.offsets then
+    return function(index)
+      return list.values and values[index]
+    end
+  end
+  local offsets, length = list.offsets:view(), #list.values
+  return function(index)
+    local start, stop = offsets[index], offsets[index + 1]
+    if start < 0 or stop < start or stop > length then
+      errors.fail("the data set's names are damaged at entry %d", index)
+    end
+    return list.values and ffi.string(values + start, stop - start)
+  end
+end
+
+---@param name any A string, a number or a boxed integer.
+---@return string
+function names.show(name)
+  return type(name) == "cdata" and tostring(name):gsub("LL$", "") or errors.show(name)
+end
+
+---@param given any
+---@return boolean
+function names.is_single(given)
+  return type(given) ~= "table" and not class.is(view.owner(given) or given, "array")
+end
+
+---A Lua list or an integer array as a list whose integers are exact.
+---@param given any
+---@return any[]
+local function exact_list(given)
+  if type(given) == "table" then
+    return given
+  end
+  local array = make.expect(given, "the ids")
+  if #array.shape > 1 or not array.dtype:match("^[iu]") then
+    errors.fail("expected a vector of integer ids, got %s", make.label(array))
+  end
+  local list, elements = {}, array:astype("i64"):view({ raw = true })
+  for i = 1, #array do
+    list[i] = elements[i - 1]
+  end
+  return list
+end
+
+---@param id any
+---@param textual boolean
+---@return any key Nil if no id can equal it.
+local function key_of(id, textual)
+  if textual then
+    return type(id) == "string" and id or nil
+  elseif type(id) == "number" then
+    return id % 1 == 0 and math.abs(id) <= 2 ^ 53 and id or nil
+  end
+  return ffi.istype("int64_t", id) and id or nil
+end
+
+---The positions of names, by bisection. Without a list, each of `count` numbers is its own name.
+---@param list ge.Names?
+---@param count integer
+---@param given any A list or an array.
+---@return ge.Array
+function names.find(list, count, given)
+  local wanted, textual = exact_list(given), list ~= nil and list.offsets ~= nil
+  local name_at, found = list and names.reader(list) or tonumber, {}
+  for i, id in ipairs(wanted) do
+    local key, low, high = key_of(id, textual), 0, count
+    while key and low < high do
+      local middle = math.floor((low + high) / 2)
+      if name_at(middle) < key then
+        low = middle + 1
+      else
+        high = middle
+      end
+    end
+    if not key or low == count or name_at(low) ~= key then
+      errors.fail("no node has the original id %s: the ids are %s", names.show(id), textual and "strings" or "integers")
+    end
+    found[i] = low
+  end
+  return make.array("i32", found)
+end
+
+---The names at checked positions: an i64 array, or a list of strings.
+---@param list ge.Names
+---@param positions ge.Array
+---@return ge.Array|string[]
+function names.take(list, positions)
+  if not list.offsets then
+    return (core.take(list.values, positions))
+  end
+  local name_at, strings = names.reader(list), positions:totable()
+  for i, position in ipairs(strings) do
+    strings[i] = name_at(position)
+  end
+  return strings
+end
+
+return names

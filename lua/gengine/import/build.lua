@@ -1,0 +1,173 @@
+-- An import from start to end: read, number, shape, write.
+local columns = require("gengine.import.columns")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local new_numbering = require("gengine.import.ids")
+local new_tape = require("gengine.import.tape")
+local place = require("gengine.import.place")
+local plan_ogb = require("gengine.import.ogb")
+local progress = require("gengine.progress")
+local read_edges = require("gengine.import.edges")
+local rows = require("gengine.import.rows")
+local shape = require("gengine.import.shape")
+local source = require("gengine.import.source")
+local splits = require("gengine.import.splits")
+local store = require("gengine.dataset.store")
+local units = require("gengine.units")
+local work = require("gengine.import.work")
+
+---@class ge.ImportPlan
+---@field edges ge.Source
+---@field node table<string, ge.Source>
+---@field edge table<string, ge.Source>
+---@field split ge.Split[]
+---@field node_count? integer As OGB announces it.
+---@field edge_count? integer
+
+---Finds every source first, so that a mistyped name fails before an hour of reading.
+---@param job ge.Work
+---@return ge.ImportPlan
+local function make_plan(job)
+  local settings = job.settings
+  local plan = { node = {}, edge = {}, split = {}, edges = settings.edges and source.parse(job, settings.edges) }
+  for _, group in ipairs({ "node", "edge" }) do
+    for _, given in ipairs(settings[group]) do
+      plan[group][given.name] = source.parse(job, given.value)
+    end
+  end
+  for i, given in ipairs(settings.split) do
+    local share = splits.parse_share(given.value)
+    plan.split[i] = { name = given.name, share = share, from = not share and source.parse(job, given.value) or nil }
+  end
+  if settings.ogb then
+    plan_ogb(job, settings.ogb, plan)
+  end
+  local known = {}
+  for _, group in ipairs({ plan.node, plan.edge }) do
+    for name, from in pairs(group) do
+      known[name] = true
+      if settings.dtypes[name] == "text" and from.format ~= "text" then
+        errors.fail("--dtype %s=text needs a text table, and %s is none", name, from.label)
+      end
+    end
+  end
+  for name in pairs(settings.dtypes) do
+    errors.within("--dtype", errors.pick, known, name, "column")
+  end
+  return plan
+end
+
+---What dataset.yaml records of the command.
+---@param settings table
+---@return table
+local function origin_of(settings)
+  local origin = { edges = settings.edges, ogb = settings.ogb, address = settings.address }
+  for _, group in ipairs({ "node", "edge", "split" }) do
+    for _, given in ipairs(settings[group]) do
+      origin[group] = origin[group] or {}
+      origin[group][given.name] = given.value
+    end
+  end
+  origin.shaping = { self_loops = settings.self_loops or "keep" }
+  for _, flag in ipairs({ "undirected", "reverse", "dedup" }) do
+    origin.shaping[flag] = settings[flag] or false
+  end
+  return origin
+end
+
+---@param job ge.Work
+---@param tape ge.Tape
+---@param numbering ge.Numbering
+---@return ge.Edges
+local function number_edges(job, tape, numbering)
+  local as_read = tape:replay()
+  local function chunks(visit)
+    as_read(function(src, dst)
+      work.lend(visit, numbering:map(src), numbering:map(dst))
+    end)
+  end
+  -- The edges are read several times, and looking ids up is worth doing once.
+  local numbered = numbering.originals and new_tape(job, chunks)
+  if numbered then
+    tape:discard()
+  end
+  local edges = { node_count = numbering.count, count = (numbered or tape).rows, columns = {} }
+  edges.tape, edges.chunks = numbered or tape, numbered and numbered:replay() or chunks
+  return edges
+end
+
+---@param job ge.Work
+---@param draft ge.Draft
+---@param plan ge.ImportPlan
+---@param edges ge.Edges
+---@param symmetric boolean?
+local function write_edges(job, draft, plan, edges, symmetric)
+  for _, name in ipairs(errors.sorted_keys(plan.edge)) do
+    local column = errors.within(plan.edge[name].label, columns.of_edges, job, plan.edge[name], name)
+    if column.rows ~= edges.count then
+      errors.fail("%s has %d rows: expected a row for each of the %d edges", column.label, column.rows, edges.count)
+    end
+    edges.columns[name] = column
+  end
+  shape.apply(job, edges, symmetric)
+  for _, name in ipairs(errors.sorted_keys(edges.columns)) do
+    errors.within(plan.edge[name].label, place.edge_column, job, draft, name, edges.columns[name], edges.count)
+  end
+  rows.write_graph(job, draft, edges)
+end
+
+---@param job ge.Work
+---@param draft ge.Draft
+local function build(job, draft)
+  local plan, numbering, node_columns = make_plan(job), new_numbering(job), {}
+  local read = errors.within(plan.edges.label, read_edges, job, plan.edges, numbering)
+  if plan.edge_count and plan.edge_count ~= read.tape.rows then
+    errors.fail("%s holds %d edges, and the data set announces %d", plan.edges.label, read.tape.rows, plan.edge_count)
+  elseif plan.node_count then
+    numbering:add_size(job.settings.ogb, plan.node_count, false)
+  end
+  for _, name in ipairs(errors.sorted_keys(plan.node)) do
+    node_columns[name] = errors.within(plan.node[name].label, columns.of_nodes, job, plan.node[name], name, numbering)
+  end
+  for _, split in ipairs(plan.split) do
+    if split.from then
+      errors.within(split.from.label, splits.prepare, job, split, numbering)
+    end
+  end
+  numbering:settle()
+  if read.tape.rows == 0 and numbering.count == 0 then
+    errors.fail("%s holds no edges: for a graph without any, give --nodes", plan.edges.label)
+  elseif numbering.originals then
+    draft:put_names("ids", numbering.originals)
+  end
+  local labels
+  for _, name in ipairs(errors.sorted_keys(node_columns)) do
+    local column = node_columns[name]
+    labels = errors.within(column.label, place.node_column, job, draft, name, column, numbering) or labels
+    if column.tape then
+      column.tape:discard()
+    end
+  end
+  if plan.split[1] then
+    splits.write(job, draft, plan.split, numbering, labels)
+  end
+  write_edges(job, draft, plan, number_edges(job, read.tape, numbering), read.symmetric)
+end
+
+---@param settings table The checked options of `gengine import`.
+---@return string[] notes What was read, and what was assumed.
+return function(settings)
+  local notes
+  store.create(settings.out, settings.force, function(draft)
+    local job = work.new(settings, settings.memory, draft.folder .. "/scratch")
+    draft.manifest.origin, notes = origin_of(settings), job.notes
+    build(job, draft)
+    core.remove_tree(job.folder)
+    draft.manifest.origin.notes = { unpack(notes) }
+    if job.spilled then
+      job:note("worked out of core, within %s of memory", units.bytes(job.budget))
+    end
+  end)
+  progress.clear()
+  return notes
+end

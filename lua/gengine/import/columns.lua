@@ -1,0 +1,283 @@
+-- Reads the data of nodes and edges, in any format.
+local arrays = require("gengine.import.arrays")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local ffi = require("ffi")
+local layout = require("gengine.import.layout")
+local make = require("gengine.array.make")
+local names = require("gengine.dataset.names")
+local new_tape = require("gengine.import.tape")
+local source = require("gengine.import.source")
+local text = require("gengine.import.text")
+local units = require("gengine.units")
+local view = require("gengine.array.view")
+local work = require("gengine.import.work")
+
+local C = work.C
+
+local columns = {}
+
+---A chunk holds values, and then their ids if the column is keyed. A chunk of a sparse column holds rows (or ids),
+---positions and perhaps values. Chunks may be of any type that converts to `dtype`.
+---@class ge.Column
+---@field label string
+---@field dtype ge.Dtype
+---@field rows integer
+---@field row_shape integer[]
+---@field chunks ge.Chunks
+---@field keyed? boolean
+---@field sparse? boolean
+---@field names? ge.Names The classes that the values number.
+---@field tape? ge.Tape
+
+local MOST_FEATURES = 2 ^ 20
+local MISSING_CLASSES = { "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "\\N" }
+
+---One array of each chunk.
+---@param chunks ge.Chunks
+---@param position integer
+---@return ge.Chunks
+local function only(chunks, position)
+  return function(visit)
+    chunks(function(...)
+      visit((select(position, ...)))
+    end)
+  end
+end
+
+---Integers stay integers, but for features that f32 holds exactly. Fractions become f32, unless some are so large
+---that it would merge whole numbers.
+---@param chunks ge.Chunks
+---@param is_features boolean
+---@return ge.Dtype
+local function number_type(chunks, is_features)
+  local largest, largest_integer, has_reals = 0, 0, false
+  chunks(function(chunk)
+    if chunk.dtype == "f64" then
+      local values = chunk:view()
+      for i = 0, #values - 1 do
+        local size = math.abs(values[i])
+        largest = size > largest and size < math.huge and size or largest
+      end
+      has_reals = true
+    else
+      local flat = chunk:reshape({ #chunk * make.width(chunk) })
+      local least, most = C.id_range(flat)
+      largest_integer = math.max(largest_integer, -least, most)
+      core.close(flat)
+    end
+  end)
+  if has_reals and largest_integer > 2 ^ 53 then
+    errors.fail("integers as large as %.0f would lose digits beside the fractions or missing values", largest_integer)
+  end
+  local fits = math.max(largest, largest_integer) <= 2 ^ 24
+  return has_reals and (fits and "f32" or "f64") or (is_features and fits) and "f32" or "i64"
+end
+
+---Numbers classes in ascending order, with -1 for the words that mean none.
+---@param job ge.Work
+---@param column ge.Column
+---@param dictionary userdata
+---@param what string
+local function number_classes(job, column, dictionary, what)
+  local ranks, values, offsets = C.sort_names(dictionary)
+  local name_at, is_missing, missing = names.reader({ values = values, offsets = offsets }), {}, {}
+  for _, word in ipairs(MISSING_CLASSES) do
+    is_missing[word] = true
+  end
+  local labels, kept, ends = {}, {}, { 0 }
+  for rank = 0, #ranks - 1 do
+    local name = name_at(rank)
+    labels[rank + 1] = is_missing[name] and -1 or #kept
+    if is_missing[name] then
+      missing[#missing + 1] = errors.show(name)
+    else
+      kept[#kept + 1], ends[#ends + 1] = name, ends[#ends] + #name
+    end
+  end
+  local label_of, coded = make.array("i64", labels):take(ranks), column.chunks
+  column.names = { values = core.zeros("u8", { ends[#ends] }), offsets = make.array("i64", ends) }
+  ffi.copy(view.pointer(column.names.values), table.concat(kept), ends[#ends])
+  function column.chunks(visit)
+    coded(function(codes, ids)
+      work.lend(visit, label_of:take(codes), ids and ids:slice())
+    end)
+  end
+  local none = missing[1] and ("; %s became -1"):format(table.concat(missing, " and ")) or ""
+  job:note("%s: text, numbered as %s classes in ascending order%s", what, units.count(#kept), none)
+end
+
+---The position of a node table's ids, or nil if its rows are in the order of the nodes.
+---@param job ge.Work
+---@param from ge.Source
+---@return integer?
+function columns.id_column(job, from)
+  local found, given = text.layout(job, from), from.settings.id_column
+  if given == "none" or found.width == 1 then
+    return nil
+  elseif given then
+    local positions = text.select(job, from, given)
+    return positions[2] and errors.fail("--id-column names one column, not %d", #positions) or positions[1]
+  end
+  local header = found.header
+  local named = layout.find_role(header, "id")
+  if header and named and named > 0 then
+    errors.fail("its ids may be in column 0 or in %s: say which with --id-column", errors.show(header[named + 1]))
+  end
+  return 0
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param key integer?
+---@return integer[]
+local function value_columns(job, from, key)
+  local positions = from.selector and text.select(job, from, from.selector) or {}
+  for position = 0, from.selector and -1 or text.layout(job, from).width - 1 do
+    positions[#positions + 1] = position ~= key and position or nil
+  end
+  for _, position in ipairs(positions) do
+    if position == key then
+      errors.fail("column %d holds the ids: choose others, or give --id-column none for a table without ids", key)
+    end
+  end
+  return positions
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param what string Such as "node.x".
+---@param numbering ge.Numbering?
+---@return ge.Column
+local function read_text(job, from, what, numbering)
+  local found, name = text.layout(job, from), what:sub(6)
+  local key = numbering and columns.id_column(job, from)
+  local positions = value_columns(job, from, key)
+  if not numbering and not from.selector and found.width > 1 and from.settings.id_column ~= "none" then
+    errors.fail("it has %d columns: choose among them, as in @2 or @0..-1", found.width)
+  end
+  local counts, wanted = text.spellings(found, positions[1]), job.settings.dtypes[name]
+  local numbers = counts.integer + counts.whole + counts.real + counts.truth + counts.figures
+  local textual = wanted == "text" or (not positions[2] and what ~= "node.x" and counts.text > numbers)
+  if textual and positions[2] then
+    errors.fail("classes come from one column, and %d are chosen", #positions)
+  end
+  local hint = positions[2] and "choose columns with @" or ("give --dtype %s=text if these are classes"):format(name)
+  local picks = { textual and { kind = "texts", names = C.new_names() } or { kind = "numbers", hint = hint } }
+  picks[1].positions = positions
+  local key_hint = "name the ids with --id-column, or give --id-column none for a table without ids"
+  picks[2] = numbering and key and numbering:pick(key, key_hint) or nil
+  local tape = text.record(job, from, picks)
+  ---@type ge.Column
+  local column = { label = from.label, dtype = "i64", rows = tape.rows, chunks = tape:replay(), row_shape = {} }
+  column.row_shape[1], column.keyed, column.tape = positions[2] and #positions, key ~= nil, tape
+  if textual then
+    number_classes(job, column, picks[1].names, what)
+  else
+    column.dtype = number_type(column.chunks, what == "node.x")
+  end
+  if numbering and key then
+    numbering:add_columns(from, { key }, only(tape:replay(), 2))
+    job:note("%s: joined on the ids in column %d of %s", what, key, from.label)
+  end
+  return column
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param numbering ge.Numbering
+---@return ge.Column
+local function read_lists(job, from, numbering)
+  local head = source.head(from, 512)
+  local keyed, marked = head:match("[[{]") == "{", head:match("^\239\187\191")
+  local stream, tape, show = C.open_stream(from.path, from.member, from.encoding), new_tape(job), work.bar("reading")
+  C.read_stream(stream, marked and 3 or 0)
+  local reader = C.open_lists(stream, numbering.dictionary, math.ceil(job.block_bytes / 8))
+  local width, lists = 0, 0
+  for owners, features in C.next_lists, reader do
+    tape:add(owners, features)
+    width, lists = math.max(width, features:max() + 1), lists + features:lt(0):sum()
+    work.close(owners, features)
+    show(C.stream_progress(stream))
+  end
+  work.close(reader, stream)
+  if width <= 2 and tape.rows - lists > width * lists then
+    errors.fail("its lists hold only 0 and 1, like dense rows: expected the numbers of the active features")
+  elseif keyed and lists > 0 then
+    numbering:add({ label = from.label, chunks = only(tape:replay(), 1) })
+  end
+  job:note("%s: %s lists of active features, numbered below %d", from.label, units.count(lists), width)
+  local column = { label = from.label, dtype = "f32", rows = lists, row_shape = { width }, chunks = tape:replay() }
+  column.keyed, column.sparse, column.tape = keyed, true, tape
+  return column
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@return ge.Column
+local function read_array(job, from)
+  local stored = arrays.open(job, from)
+  if from.selector and #stored.shape > 2 then
+    errors.fail("columns can be chosen from a matrix, and this is %s", make.label(stored))
+  end
+  local positions = from.selector and source.select(from.selector, stored.width) or nil
+  local row_shape = positions and { positions[2] and #positions } or { unpack(stored.shape, 2) }
+  local chunks = arrays.rows(job, stored, positions)
+  return { label = from.label, dtype = stored.dtype, rows = stored.shape[1], row_shape = row_shape, chunks = chunks }
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@return ge.Column
+local function read_sparse_rows(job, from)
+  local matrix = arrays.matrix(job, from, true)
+  if matrix.symmetry then
+    errors.fail("features are read from a general matrix, and this one is %s", matrix.symmetry)
+  elseif matrix.columns > MOST_FEATURES then
+    errors.fail("it has %d columns, and the limit is %d", matrix.columns, MOST_FEATURES)
+  end
+  local column = { label = from.label, rows = matrix.rows, row_shape = { matrix.columns }, chunks = matrix.chunks }
+  column.dtype, column.sparse = matrix.dtype or "f32", true
+  return column
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param name string
+---@param numbering ge.Numbering
+---@return ge.Column
+function columns.of_nodes(job, from, name, numbering)
+  if from.format == "json" and from.selector then
+    errors.fail("JSON lists are read whole: leave out @%s", from.selector)
+  end
+  local column = from.format == "text" and read_text(job, from, "node." .. name, numbering)
+    or from.format == "json" and read_lists(job, from, numbering)
+    or from.format == "npy" and read_array(job, from)
+    or read_sparse_rows(job, from)
+  if not column.keyed then
+    numbering:add_size(from.label, column.rows, not column.sparse and column.row_shape[1] ~= 0)
+  end
+  return column
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param name string
+---@return ge.Column
+function columns.of_edges(job, from, name)
+  if from.format == "text" then
+    return read_text(job, from, "edge." .. name)
+  elseif from.format == "npy" then
+    return read_array(job, from)
+  elseif from.format == "json" then
+    errors.fail("JSON lists are read as the data of nodes only")
+  elseif from.format == "market" and (from.selector == "2" or from.selector == "-1") then
+    from.selector = nil -- the values, which is all that a matrix offers
+  end
+  local matrix = arrays.matrix(job, from, true)
+  local chunks, dtype = only(matrix.chunks, 3), matrix.dtype or error("the matrix has no values", 0)
+  dtype = from.format == "market" and number_type(chunks, false) or dtype
+  return { label = from.label, dtype = dtype, rows = matrix.count, row_shape = {}, chunks = chunks }
+end
+
+return columns

@@ -1,0 +1,119 @@
+-- Reads edges, in any format, onto a tape of sources and targets.
+local arrays = require("gengine.import.arrays")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local layout = require("gengine.import.layout")
+local make = require("gengine.array.make")
+local new_tape = require("gengine.import.tape")
+local source = require("gengine.import.source")
+local text = require("gengine.import.text")
+local units = require("gengine.units")
+local work = require("gengine.import.work")
+
+local C = work.C
+
+---@param positions integer[]
+---@return integer[] positions
+local function check_pair(positions)
+  if #positions ~= 2 then
+    errors.fail("expected two columns, of sources and of targets, as in @0,1: got %d", #positions)
+  end
+  return positions
+end
+
+---The first two columns, unless the header says that they are something else.
+---@param job ge.Work
+---@param from ge.Source
+---@param found ge.Layout
+---@return integer[]
+local function default_columns(job, from, found)
+  local header, first = not found.unsure and found.header or nil, 0
+  while first < found.width - 2 and text.spellings(found, first).missing == #found.rows and found.rows[1] do
+    first = first + 1
+  end
+  if header and found.width > first + 2 and (header[first + 1] == "" or header[first + 1] == "Unnamed: 0") then
+    job:note("%s: column %d has no name, and was skipped as row numbers", from.label, first)
+    first = first + 1
+  end
+  local named_source, named_target = layout.find_role(header, "source"), layout.find_role(header, "target")
+  if header and named_source and named_target and (named_source ~= first or named_target ~= first + 1) then
+    local way = ("@%s,%s"):format(header[named_source + 1], header[named_target + 1])
+    errors.fail("its header puts sources and targets elsewhere than in the first two columns: add %s or @0,1", way)
+  elseif found.width < 2 then
+    local row = found.rows[1]
+    errors.fail("line %d: expected two columns, found only %s (see --separator)", row.line, errors.show(row[1]))
+  end
+  return { first, first + 1 }
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param numbering ge.Numbering
+---@return ge.Tape
+local function read_text(job, from, numbering)
+  local found = text.layout(job, from)
+  if not found.rows[1] then
+    return new_tape(job)
+  end
+  local positions = from.selector and check_pair(text.select(job, from, from.selector))
+    or default_columns(job, from, found)
+  numbering:choose_type(found, positions)
+  local tape = text.record(job, from, { numbering:pick(positions[1]), numbering:pick(positions[2]) })
+  numbering:add_columns(from, positions, tape:replay())
+  return tape
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@return ge.Tape
+local function read_array(job, from)
+  local stored = arrays.open(job, from)
+  local rows, width = stored.shape[1], stored.width
+  if #stored.shape ~= 2 or stored.dtype == "bool" or not (from.selector or rows == 2 or width == 2) then
+    errors.fail("expected integers of the shape 2 x E or E x 2, got %s", make.label(stored))
+  end
+  local by_rows = rows == 2 and not (from.selector and width == 2)
+  local positions = check_pair(source.select(from.selector or "0,1", by_rows and 2 or width))
+  local form = by_rows and "a row of sources and a row of targets" or "an edge a row"
+  job:note("%s: %s, read as %s", from.label, make.label(stored), form)
+  return new_tape(job, function(visit)
+    arrays.each_range(job, by_rows and width or rows, by_rows and 2 or width, function(first, count)
+      local flat, ends = not by_rows and C.npy_elements(stored.path, first * width, count * width), {}
+      for i, position in ipairs(positions) do
+        local ids = flat and arrays.columns(flat, count, { position })
+          or C.npy_elements(stored.path, position * width + first, count)
+        ends[i] = arrays.integers(ids)
+      end
+      core.close(flat)
+      work.lend(visit, ends[1], ends[2])
+    end)
+  end)
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param numbering ge.Numbering
+---@return { tape: ge.Tape, symmetric: boolean? }
+return function(job, from, numbering)
+  if from.format == "text" then
+    return { tape = read_text(job, from, numbering) }
+  elseif from.format == "json" then
+    errors.fail("edges are not read from JSON: write them as a table with a source and a target on each line")
+  end
+  local read = {}
+  if from.format == "npy" then
+    read.tape = read_array(job, from)
+  else
+    local matrix = arrays.matrix(job, from)
+    if matrix.rows ~= matrix.columns then
+      errors.fail("expected a square matrix, got one of %s x %s", units.count(matrix.rows), units.count(matrix.columns))
+    end
+    read.tape, read.symmetric = new_tape(job), matrix.symmetry ~= nil
+    matrix.chunks(function(rows, columns)
+      read.tape:add(rows, columns)
+    end)
+    numbering:add_size(from.label, matrix.rows, false)
+  end
+  numbering:add({ label = from.label, chunks = read.tape:replay() })
+  return read
+end

@@ -1,0 +1,386 @@
+-- Works out how a text table is laid out, from its first rows: separator, title, header and decimal mark.
+local errors = require("gengine.errors")
+local source = require("gengine.import.source")
+local work = require("gengine.import.work")
+
+local C = work.C
+
+local layout = {}
+
+local SAMPLE_ROWS, SAMPLE_BYTES, LONGEST_LINE, MOST_TITLE_ROWS = 1000, 2 ^ 17, 2 ^ 24, 20
+
+---A line's fields.
+---@class ge.Record
+---@field [integer] string
+---@field line integer
+---@field offset integer
+
+---@class ge.Layout
+---@field separator string
+---@field decimal string
+---@field width integer
+---@field rows ge.Record[] The first rows of data.
+---@field header? ge.Record
+---@field unsure? boolean The header is a row of data if its fields turn up again.
+---@field titles integer Lines of text above the table.
+---@field line integer Where the data starts.
+---@field offset integer
+---@field sample? string The text that all this was judged by.
+---@field split? fun(separator: string, comments: boolean?): ge.Record[] The sample as records.
+---@field matrix? { rows: integer, columns: integer, entries: integer, symmetry: string } For Matrix Market.
+
+layout.SEPARATORS = { tab = "\t", semicolon = ";", comma = ",", bar = "|", space = " " }
+
+---@param words string
+---@return table<string, boolean>
+local function set(words)
+  local members = {}
+  for word in words:gmatch("%S+") do
+    members[word] = true
+  end
+  return members
+end
+
+local ROLES = {
+  source = set("source src from sourceid srcid fromid fromnodeid sourcenode startid"),
+  target = set("target dst to dest destination targetid dstid toid tonodeid targetnode endid"),
+  id = set("id nodeid node"),
+}
+
+---The position, from 0, of the first name that commonly marks a role.
+---@param header string[]?
+---@param role "source"|"target"|"id"
+---@return integer?
+function layout.find_role(header, role)
+  for position, name in ipairs(header or {}) do
+    if #name < 20 and ROLES[role][name:lower():gsub("[%s_:-]", "")] then
+      return position - 1
+    end
+  end
+end
+
+---@param field string?
+---@return "number"|"missing"|"text"
+local function class_of(field)
+  local spelling = C.spelling(field or "", ".")
+  spelling = spelling == "text" and C.spelling(field, ",") or spelling
+  return (spelling == "text" or spelling == "missing") and spelling or "number"
+end
+
+---@param record ge.Record
+---@return integer count Of the fields that are not empty.
+---@return integer last The position of the last of them.
+local function filled(record)
+  local count, last = 0, 0
+  for position, field in ipairs(record) do
+    if field ~= "" then
+      count, last = count + 1, position
+    end
+  end
+  return count, last
+end
+
+---@param records ge.Record[]
+---@param test fun(record: ge.Record): any
+---@return number
+local function share(records, test)
+  local count = 0
+  for _, record in ipairs(records) do
+    count = count + (test(record) and 1 or 0)
+  end
+  return count / math.max(#records, 1)
+end
+
+---The commonest number of fields. Later rows win a tie, since titles come first.
+---@param records ge.Record[]
+---@return integer width
+---@return number share
+local function usual_width(records)
+  local counts, usual = { [0] = 0 }, 0
+  for _, record in ipairs(records) do
+    counts[#record] = (counts[#record] or 0) + 1
+    usual = counts[#record] >= counts[usual] and #record or usual
+  end
+  return usual, counts[usual] / math.max(#records, 1)
+end
+
+---Whole lines from the start of a source, enough to hold some rows after any comments.
+---@param from ge.Source
+---@return string
+local function read_sample(from)
+  local bytes = SAMPLE_BYTES
+  while true do
+    local text = source.head(from, bytes)
+    if #text < bytes then
+      return text .. "\n"
+    end
+    local tail = (text:reverse():find("[\r\n]") or #text + 1) - 1
+    local lines = text:sub(1, #text - tail)
+    local rows = lines == "" and 0 or #C.split_records(lines, "\0", from.settings.comments ~= "no", MOST_TITLE_ROWS)
+    if rows == MOST_TITLE_ROWS or (rows > 1 and bytes >= 2 ^ 21) or (rows > 0 and bytes > LONGEST_LINE) then
+      return lines
+    elseif bytes > LONGEST_LINE then
+      errors.fail("its first row, or the comments before it, exceed the limit of %d MiB", LONGEST_LINE / 2 ^ 20)
+    end
+    bytes = bytes * 4
+  end
+end
+
+---@param record ge.Record
+---@return boolean
+local function begins_with_integers(record)
+  return record[2] ~= nil and C.spelling(record[1], ".") == "integer" and C.spelling(record[2], ".") == "integer"
+end
+
+---@param split fun(separator: string): ge.Record[]
+---@return string
+local function choose_separator(split)
+  local best, best_share = nil, 0
+  for _, separator in ipairs({ "\t", ";", ",", "|" }) do
+    local width, agreeing = usual_width(split(separator))
+    if width > 1 and agreeing > best_share + (best and 0.1 or 0) then
+      best, best_share = separator, agreeing
+    end
+  end
+  local spaced = split(" ")
+  if not best then
+    -- A single column of text may hold spaces.
+    return select(2, usual_width(spaced)) >= 0.5 and " " or "\t"
+  end
+  -- Rows such as "1 2 0,5", or a mixture of tabs and spaces.
+  local records = split(best)
+  local function is_broken(record)
+    return not record[2] or record[1]:match("^%d+%s+%d") or (best == "\t" and record[2] == "" and record[3])
+  end
+  local broken = share(records, is_broken)
+  local numeric = share(spaced, begins_with_integers)
+  return numeric > 0.5 and broken > 0 and numeric > share(records, begins_with_integers) and " " or best
+end
+
+---The positions of the columns that mostly hold numbers, judged by the later rows.
+---@param records ge.Record[]
+---@param width integer
+---@return integer[]
+local function numeric_columns(records, width)
+  local positions, first = {}, math.min(math.floor(#records / 2), MOST_TITLE_ROWS) + 1
+  for position = 1, width do
+    local counts = { number = 0, missing = 0, text = 0 }
+    for i = first, math.min(#records, first + 50) do
+      local class = class_of(records[i][position])
+      counts[class] = counts[class] + 1
+    end
+    positions[#positions + 1] = counts.number > counts.text and position or nil
+  end
+  return positions
+end
+
+---Whether a record ends in 0, 1, 2..., as pandas names columns that have no names.
+---@param record ge.Record
+---@return boolean
+local function is_counting(record)
+  for position = 2, #record do
+    if record[position] ~= tostring(position - 2) then
+      return false
+    end
+  end
+  return #record > 1 and class_of(record[1]) ~= "number"
+end
+
+---@param record ge.Record
+---@param numeric integer[]
+---@return "data"|"header"|"mixed"|"unknown"
+local function judge(record, numeric)
+  local counts = { number = 0, missing = 0, text = 0 }
+  for _, position in ipairs(numeric) do
+    local class = class_of(record[position])
+    counts[class] = counts[class] + 1
+  end
+  if is_counting(record) then
+    return (numeric[1] == 1 or record[1] == "") and "header" or "unknown"
+  elseif counts.text > 0 then
+    return counts.number > 0 and "mixed" or "header"
+  end
+  return counts.number > 0 and "data" or "unknown"
+end
+
+---Finds the table's first record below any title, and judges it.
+---@param records ge.Record[]
+---@param width integer
+---@return integer index
+---@return string verdict
+local function find_top(records, width)
+  local numeric, top, top_verdict = numeric_columns(records, width), nil, "data"
+  for index = 1, math.min(#records, MOST_TITLE_ROWS + 1) do
+    local record = records[index]
+    local count, last = filled(record)
+    local verdict = judge(record, numeric)
+    local fits = #record >= width and last <= width and (count > 1 or width == 1 or record[1] == "")
+    if verdict == "data" and (fits or class_of(record[1]) == "number") then
+      return top or index, top_verdict
+    elseif fits and layout.find_role(record, "source") and layout.find_role(record, "target") then
+      return index, "header"
+    elseif fits and (not top or (verdict == "header" and top_verdict ~= "unknown")) then
+      top, top_verdict = index, verdict
+    end
+  end
+  return top or 1, top_verdict
+end
+
+---@param from ge.Source
+---@return boolean
+local function selects_by_name(from)
+  return from.selector ~= nil and not from.selector:match("^[-%d.,%s]*$")
+end
+
+---Names from the comment above the data, as in "# FromNodeId ToNodeId".
+---@param text string
+---@param found ge.Layout
+---@return ge.Record?
+local function commented_header(text, found)
+  local before = text:sub(math.max(found.offset - 4096, 1), found.offset):reverse()
+  local names = before:match("^%s*([^\r\n]*)"):reverse():match("^[#%%]+%s*(.+)")
+  local record = names and C.split_records(names .. "\n", found.separator, false, 1)[1]
+  return record and #record == found.width and record or nil
+end
+
+---@param found ge.Layout
+---@param records ge.Record[]
+---@param first integer
+---@param text string
+local function start_at(found, records, first, text)
+  found.rows = { unpack(records, first) }
+  found.line, found.offset =
+    records[first] and records[first].line or 1, records[first] and records[first].offset or #text
+end
+
+---@param from ge.Source
+---@param text string
+---@return ge.Layout
+local function read_market(from, text)
+  local storage, field, symmetry = text:lower():match("^[^%%]*%%+matrixmarket%s+matrix%s+(%S+)%s+(%S+)%s+(%S+)")
+  local widths = { pattern = 2, integer = 3, real = 3, double = 3, complex = 4 }
+  if
+    storage ~= "coordinate"
+    or not widths[field]
+    or not set("general symmetric skew-symmetric hermitian")[symmetry]
+  then
+    errors.fail("line 1: expected a Matrix Market header such as `matrix coordinate real general`")
+  end
+  local records = C.split_records(text, " ", true, SAMPLE_ROWS)
+  local rows, columns, entries = table.concat(records[1] or {}, " "):match("^(%d+) (%d+) (%d+)$")
+  if not rows or math.max(tonumber(rows) or 0, tonumber(columns) or 0) >= 2 ^ 31 then
+    errors.fail("expected a line with the numbers of rows, columns and entries, the first two below 2^31")
+  end
+  local found = { separator = " ", decimal = from.settings.decimal or ".", width = widths[field], titles = 0 }
+  found.matrix =
+    { rows = tonumber(rows), columns = tonumber(columns), entries = tonumber(entries), symmetry = symmetry }
+  start_at(found, records, 2, text)
+  return found
+end
+
+---@param from ge.Source
+---@return ge.Layout
+function layout.read(from)
+  local text, settings = read_sample(from), from.settings
+  if from.format == "market" then
+    return read_market(from, text)
+  end
+  local function split(separator, comments)
+    local records = C.split_records(text, separator, comments ~= false and settings.comments ~= "no", SAMPLE_ROWS)
+    while records[1] and records[1].line <= (settings.skip or 0) do
+      table.remove(records, 1)
+    end
+    return records
+  end
+  local separator = settings.separator or text:match("^[\239\187\191]*sep=([;,|\t])[\r\n]") or choose_separator(split)
+  local records = split(separator)
+  local usual, width = usual_width(records), 1
+  -- Empty fields at the end of every row are no columns.
+  for _, record in ipairs(records) do
+    local last = select(2, filled(record))
+    width = (#record == usual or last == usual) and math.max(width, last) or width
+  end
+  local top, verdict = find_top(records, width)
+  local above, has_header = records[top - 1], verdict == "header" or (verdict == "unknown" and #records > top)
+  if above and not has_header and not settings.header and width > 2 and filled(above) == width - 1 then
+    local ways = "--header yes takes the first column for row names, and --header no skips the line"
+    errors.fail("line %d: it has one field fewer than the rows below it: %s", above.line, ways)
+  elseif above and verdict == "data" and settings.header == "yes" then
+    top = top - 1
+    table.insert(above, 1, #above == width - 1 and "" or table.remove(above, 1))
+  end
+  ---@type ge.Layout
+  local found =
+    { separator = separator, decimal = ".", width = width, titles = top - 1, rows = {}, line = 1, offset = 0 }
+  has_header = settings.header == "yes" or (has_header and settings.header ~= "no")
+  found.header = has_header and records[top] or nil
+  found.unsure = has_header and verdict == "unknown" and not settings.header
+  start_at(found, records, has_header and top + 1 or top, text)
+  if found.header and not found.rows[1] then
+    found.unsure = false
+  end
+  found.sample, found.split = text, split
+  return found
+end
+
+---The names of the columns, if there are any. Choosing by name settles a doubt about the header.
+---@param found ge.Layout
+---@param from ge.Source
+---@return string[]?
+function layout.names(found, from)
+  if found.header and selects_by_name(from) then
+    found.unsure = false
+  end
+  return found.header or (found.sample and commented_header(found.sample, found))
+end
+
+---Takes an unsure header back as the first row of data.
+---@param found ge.Layout
+function layout.drop_header(found)
+  local header = assert(found.header)
+  table.insert(found.rows, 1, header)
+  found.line, found.offset, found.header, found.unsure = header.line, header.offset, nil, false
+end
+
+---A comment above the first row that could itself be a row with a textual id, such as "#tag,name".
+---@param found ge.Layout
+---@return ge.Record?
+function layout.doubtful_comment(found)
+  local top = found.header and not found.unsure and found.header.line or 0
+  for _, record in ipairs(found.split and found.split(found.separator, false) or {}) do
+    if
+      record.line > top
+      and record.line < found.line
+      and #record == found.width
+      and record[1]:match("^[#%%][^%s#%%]")
+    then
+      return record
+    end
+  end
+end
+
+---The decimal mark of some columns. In "1,234" the comma may as well group thousands.
+---@param found ge.Layout
+---@param positions integer[]
+---@return string
+function layout.decimal_mark(found, positions)
+  local doubtful, line = nil, 0
+  for _, row in ipairs(found.rows) do
+    for _, position in ipairs(positions) do
+      local field = row[position + 1] or ""
+      if field:find(",", 1, true) and C.spelling(field, ",") ~= "text" then
+        if found.separator == ";" or not field:match("^[-+]?[1-9]%d?%d?,%d%d%d$") then
+          return ","
+        end
+        doubtful, line = doubtful or field, doubtful and line or row.line
+      end
+    end
+  end
+  if doubtful then
+    local ways = "give --decimal , for a fraction, or save the file without separators between thousands"
+    errors.fail("line %d: %s may be a fraction or a whole number: %s", line, errors.show(doubtful), ways)
+  end
+  return "."
+end
+
+return layout

@@ -1,0 +1,156 @@
+-- Finds the sources in a data set of the Open Graph Benchmark: a folder or a zip file, in CSV or binary layout.
+local arrays = require("gengine.import.arrays")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local source = require("gengine.import.source")
+local store = require("gengine.dataset.store")
+local work = require("gengine.import.work")
+
+---The same in every CSV file of OGB, so nothing is guessed.
+local SETTINGS = { header = "no", separator = ",", decimal = ".", comments = "no", id_column = "none" }
+local COLUMN_NAMES = { feat = "x", label = "y" }
+local DEEPEST = 4
+
+---@param folder string
+---@param prefix string
+---@param depth integer
+---@param found table<string, boolean>
+---@return table<string, boolean> found
+local function list_files(folder, prefix, depth, found)
+  for _, name in ipairs(core.list_folder(folder .. "/" .. prefix)) do
+    if core.path_kind(("%s/%s%s"):format(folder, prefix, name)) == "file" then
+      found[prefix .. name] = true
+    elseif depth < DEEPEST and core.path_kind(("%s/%s%s"):format(folder, prefix, name)) then
+      list_files(folder, prefix .. name .. "/", depth + 1, found)
+    end
+  end
+  return found
+end
+
+---@class ge.OgbFiles
+---@field job ge.Work
+---@field path string
+---@field is_zip boolean
+---@field root string What comes before raw/ and split/.
+---@field names string[] Of the files below the root.
+local Files = {}
+Files.__index = Files
+
+---@param job ge.Work
+---@param path string
+---@return ge.OgbFiles
+local function find_files(job, path)
+  local kind = core.path_kind(path) or errors.fail("there is no such folder or file")
+  local all = errors.sorted_keys(kind == "file" and source.members(path) or list_files(path, "", 1, {}))
+  local roots, names = {}, {}
+  for _, name in ipairs(all) do
+    roots[#roots + 1] = name:match("^(.-)raw/edge%.csv[.gz]*$") or name:match("^(.-)raw/data%.npz$")
+    if name:match("raw/triplet%-type%-list") or name:match("raw/edge_index_dict") then
+      errors.fail("it has several types of nodes or edges, which are not supported")
+    end
+  end
+  if #roots ~= 1 then
+    errors.fail("expected one OGB data set, with raw/edge.csv.gz or raw/data.npz: found %d", #roots)
+  end
+  for _, name in ipairs(all) do
+    names[#names + 1] = name:sub(1, #roots[1]) == roots[1] and name:sub(#roots[1] + 1) or nil
+  end
+  return setmetatable({ job = job, path = path, is_zip = kind == "file", root = roots[1], names = names }, Files)
+end
+
+---@param name string
+---@return table place
+function Files:place(name)
+  local inside = self.root .. name
+  local place = { label = self.path .. (self.is_zip and ":" or "/") .. inside, settings = SETTINGS }
+  place.path, place.member = self.is_zip and self.path or place.label, self.is_zip and inside or nil
+  return place
+end
+
+---The places of the arrays in raw/, by names such as "node_feat".
+---@return table<string, table>
+function Files:raw_arrays()
+  local places = {}
+  for _, name in ipairs(self.names) do
+    local stem = name:match("^raw/([^/]+)%.csv[.gz]*$")
+    if stem then
+      places[stem:gsub("%-", "_")] = self:place(name)
+    elseif name == "raw/data.npz" or name == "raw/node-label.npz" then
+      local outer = self:place(name)
+      local path = outer.member and source.copy(self.job, outer.path, outer.member) or outer.path
+      for member in pairs(source.members(path)) do
+        local key = member:gsub("%.npy$", "")
+        places[key] = { label = outer.label .. ":" .. key, path = path, member = member, settings = SETTINGS }
+      end
+    end
+  end
+  return places
+end
+
+---@param job ge.Work
+---@param place table?
+---@param what string
+---@return integer
+local function read_count(job, place, what)
+  local counts = {}
+  if place and source.open(job, place).format == "npy" then
+    local stored = arrays.open(job, place)
+    counts = work.C.npy_elements(stored.path, 0, math.min(stored.shape[1], 2)):totable()
+  elseif place then
+    for digits in source.head(place, 256):gmatch("%d+") do
+      counts[#counts + 1] = tonumber(digits)
+    end
+  end
+  if counts[2] then
+    errors.fail("it holds many graphs, and a data set is one")
+  end
+  return counts[1] or errors.fail("its list of %s counts is missing or empty", what)
+end
+
+---@param files ge.OgbFiles
+---@param plan ge.ImportPlan
+local function add_splits(files, plan)
+  local schemes, found = {}, {}
+  for _, name in ipairs(files.names) do
+    local scheme, split = name:match("^split/([^/]+)/(%a+)%.csv[.gz]*$")
+    if scheme then
+      schemes[scheme], found[split] = true, files:place(name)
+    elseif name:match("^split/.*%.pt$") then
+      files.job:note("warning: %s is a pickle, and was not read: save its ids with numpy.save, for --split", name)
+    end
+  end
+  local listed = errors.sorted_keys(schemes)
+  if listed[2] then
+    errors.fail("it has the splits %s: name the files of one with --split", table.concat(listed, " and "))
+  end
+  for _, name in ipairs(errors.sorted_keys(found)) do
+    plan.split[#plan.split + 1] = { name = name, from = source.open(files.job, found[name]) }
+  end
+end
+
+---Adds to a plan what the command line has not given itself.
+---@param job ge.Work
+---@param path string
+---@param plan ge.ImportPlan
+return function(job, path, plan)
+  local files = errors.within(path, find_files, job, path)
+  local places = errors.within(path, files.raw_arrays, files)
+  local node_count = errors.within(path, read_count, job, places.num_node_list or places.num_nodes_list, "node")
+  plan.edge_count = errors.within(path, read_count, job, places.num_edge_list or places.num_edges_list, "edge")
+  if node_count % 1 ~= 0 or node_count < 0 or node_count >= 2 ^ 31 then
+    errors.fail("%s: it has %s nodes, and the limit is 2^31 - 1", path, errors.show(node_count))
+  end
+  plan.node_count = node_count
+  plan.edges = source.open(job, places.edge or places.edge_index or errors.fail("%s: it has no edge_index", path))
+  for _, key in ipairs(errors.sorted_keys(places)) do
+    local group, name = key:match("^(%a+)_(.+)$")
+    name = COLUMN_NAMES[name] or name
+    if (group == "node" or group == "edge") and key ~= "edge_index" and not plan[group][name] then
+      errors.within(places[key].label, store.check_name, name, group)
+      plan[group][name] = source.open(job, places[key])
+    end
+  end
+  if not plan.split[1] then
+    errors.within(path, add_splits, files, plan)
+  end
+end

@@ -1,0 +1,296 @@
+-- Shapes the edges. Each step wraps the chunks of the edges and of their columns, so that data follows its edge.
+local bit = require("bit")
+local core = require("gengine.core")
+local new_tape = require("gengine.import.tape")
+local rows = require("gengine.import.rows")
+local units = require("gengine.units")
+local view = require("gengine.array.view")
+local work = require("gengine.import.work")
+
+local band, bnot, bor, floor, lshift = bit.band, bit.bnot, bit.bor, math.floor, bit.lshift
+
+local shape = {}
+
+---The edges of the subgraph in which reverse edges are looked for first.
+local PROBED_EDGES = 2 ^ 20
+
+---@class ge.Edges
+---@field node_count integer
+---@field count integer
+---@field chunks ge.Chunks Sources and targets, as i32 nodes.
+---@field columns table<string, ge.Column>
+---@field tape ge.Tape What the chunks are made from.
+
+---A bit for each edge.
+---@class ge.Marks
+---@field array ge.Array
+---@field words any
+---@field count integer Of the bits that are set.
+
+---@param edges { count: integer }
+---@return ge.Marks
+local function new_marks(edges)
+  local array = core.zeros("i32", { floor(edges.count / 32) + 1 })
+  return { array = array, words = view.pointer(array), count = 0 }
+end
+
+---@param marks ge.Marks
+---@param edge any
+local function mark(marks, edge)
+  edge = tonumber(edge)
+  local word = floor(edge / 32)
+  marks.words[word], marks.count = bor(marks.words[word], lshift(1, edge % 32)), marks.count + 1
+end
+
+---The rows whose mark is `wanted`.
+---@param chunks ge.Chunks
+---@param marks ge.Marks
+---@param wanted boolean
+---@return ge.Chunks
+local function filtered(chunks, marks, wanted)
+  local flip = wanted and 0 or 1
+  return function(visit)
+    local first = 0
+    chunks(function(array, other)
+      local positions, words, count = core.zeros("i32", { #array }), marks.words, 0
+      local out = view.pointer(positions)
+      for i = 0, #array - 1 do
+        out[count] = i
+        count = count + band(bit.rshift(words[floor((first + i) / 32)], (first + i) % 32) + flip, 1)
+      end
+      local chosen = positions:slice(0, count)
+      first = first + #array
+      work.lend(visit, core.take(array, chosen), other and core.take(other, chosen))
+      work.close(positions, chosen)
+    end)
+  end
+end
+
+---@param chunks ge.Chunks
+---@return ge.Chunks
+local function reversed(chunks)
+  return function(visit)
+    chunks(function(src, dst)
+      visit(dst, src)
+    end)
+  end
+end
+
+---@param first ge.Chunks
+---@param second ge.Chunks
+---@return ge.Chunks
+local function joined(first, second)
+  return function(visit)
+    first(visit)
+    second(visit)
+  end
+end
+
+---@param edges ge.Edges
+---@param marks ge.Marks
+---@return integer dropped
+local function drop(edges, marks)
+  edges.chunks, edges.count = filtered(edges.chunks, marks, false), edges.count - marks.count
+  for _, column in pairs(edges.columns) do
+    column.chunks = filtered(column.chunks, marks, false)
+  end
+  return marks.count
+end
+
+---Appends the reverse of each marked edge.
+---@param edges ge.Edges
+---@param marks ge.Marks
+---@return integer added
+local function mirror(edges, marks)
+  edges.chunks = joined(edges.chunks, reversed(filtered(edges.chunks, marks, true)))
+  edges.count = edges.count + marks.count
+  for _, column in pairs(edges.columns) do
+    column.chunks = joined(column.chunks, filtered(column.chunks, marks, true))
+  end
+  return marks.count
+end
+
+---Marks the loops, or the other edges.
+---@param edges ge.Edges
+---@param loops boolean
+---@return ge.Marks
+local function mark_loops(edges, loops)
+  local marks, first = new_marks(edges), 0
+  edges.chunks(function(src, dst)
+    local u, v = view.pointer(src), view.pointer(dst)
+    for i = 0, #src - 1 do
+      if (u[i] == v[i]) == loops then
+        mark(marks, first + i)
+      end
+    end
+    first = first + #src
+  end)
+  return marks
+end
+
+---Files each edge under its lower end. The value is the other end, inverted if the edge points downwards.
+---@param chunks ge.Chunks
+---@return ge.Chunks
+local function by_lower_end(chunks)
+  return function(visit)
+    chunks(function(src, dst)
+      local keys, values = core.zeros("i32", { #src }), core.zeros("i32", { #src })
+      local u, v, key, value = view.pointer(src), view.pointer(dst), view.pointer(keys), view.pointer(values)
+      for i = 0, #src - 1 do
+        key[i], value[i] = math.min(u[i], v[i]), bit.bxor(math.max(u[i], v[i]), bit.arshift(v[i] - u[i], 31))
+      end
+      work.lend(visit, keys, values)
+    end)
+  end
+end
+
+---Compares the edges between the same two nodes.
+---@param job ge.Work
+---@param edges { chunks: ge.Chunks, count: integer, node_count: integer }
+---@return ge.Marks repeats Edges that an earlier one equals.
+---@return ge.Marks one_way Edges without a reverse. A loop is its own.
+---@return integer loops
+local function compare_pairs(job, edges)
+  local repeats, one_way, loops = new_marks(edges), new_marks(edges), 0
+  -- For each value, one more than the latest row that held it. Inverted values are negative, and index downwards.
+  local stamps = core.zeros("i32", { 2 * edges.node_count })
+  local seen = view.pointer(stamps) + edges.node_count
+  rows
+    .sorter(job, by_lower_end(edges.chunks), edges.node_count, edges.count)
+    :drain(function(first_row, ends, values, ids)
+      local stop_of, value, id, start = view.pointer(ends), view.pointer(values), view.pointer(ids), 0
+      for row = first_row, first_row + #ends - 1 do
+        local stop = tonumber(stop_of[row - first_row]) or 0
+        for at = start, stop - 1 do
+          if seen[value[at]] == row + 1 then
+            mark(repeats, id[at])
+          end
+          seen[value[at]] = row + 1
+        end
+        for at = start, stop - 1 do
+          if value[at] == row then
+            loops = loops + 1
+          elseif seen[bnot(value[at])] ~= row + 1 then
+            mark(one_way, id[at])
+          end
+        end
+        start = stop
+      end
+    end)
+  core.close(stamps)
+  return repeats, one_way, loops
+end
+
+---Appends a loop, with ones for its data, to each node that has none.
+---@param job ge.Work
+---@param edges ge.Edges
+---@return integer added
+local function add_loops(job, edges)
+  local looped = core.zeros("bool", { edges.node_count })
+  local has_loop = view.pointer(looped)
+  filtered(edges.chunks, mark_loops(edges, true), true)(function(src)
+    local nodes = view.pointer(src)
+    for i = 0, #src - 1 do
+      has_loop[nodes[i]] = 1
+    end
+  end)
+  local lacking = looped:eq(0):nonzero():astype("i32")
+  local function appended(chunks, width, make_chunk)
+    local step = math.ceil(job.block_bytes / 8 / width)
+    return joined(chunks, function(visit)
+      for first = 0, #lacking - 1, step do
+        work.lend(visit, make_chunk(lacking:slice(first, math.min(first + step, #lacking))))
+      end
+    end)
+  end
+  edges.count = edges.count + #lacking
+  edges.chunks = appended(edges.chunks, 1, function(nodes)
+    return nodes, nodes
+  end)
+  for name, column in pairs(edges.columns) do
+    local filler = column.names and -1 or 1
+    job:note("edge.%s: the added loops have the value %d", name, filler)
+    column.chunks = appended(column.chunks, column.row_shape[1] or 1, function(nodes)
+      return core.zeros("i8", { #nodes, unpack(column.row_shape) }) + filler
+    end)
+  end
+  return #lacking
+end
+
+---The edges among the first nodes.
+---@param job ge.Work
+---@param edges ge.Edges
+---@param node_count integer
+---@return ge.Tape
+local function subgraph(job, edges, node_count)
+  local tape = new_tape(job)
+  edges.chunks(function(src, dst)
+    if tape.rows < 2 * PROBED_EDGES then
+      local positions, u, v, count = core.zeros("i32", { #src }), view.pointer(src), view.pointer(dst), 0
+      local out = view.pointer(positions)
+      for i = 0, #src - 1 do
+        out[count] = i
+        count = count + bit.rshift(band(u[i] - node_count, v[i] - node_count), 31)
+      end
+      local chosen = positions:slice(0, count)
+      local sources, targets = core.take(src, chosen), core.take(dst, chosen)
+      tape:add(sources, targets)
+      work.close(positions, chosen, sources, targets)
+    end
+  end)
+  return tape
+end
+
+---Whether there are edges between different nodes, and none has its reverse. A small subgraph usually holds a
+---counterexample, which saves sorting everything twice.
+---@param job ge.Work
+---@param edges ge.Edges
+---@return boolean
+local function is_one_way(job, edges)
+  if edges.count > 4 * PROBED_EDGES then
+    local node_count = math.ceil(edges.node_count * math.sqrt(PROBED_EDGES / edges.count))
+    local tape = subgraph(job, edges, node_count)
+    local _, one_way, loops = compare_pairs(job, { chunks = tape:replay(), count = tape.rows, node_count = node_count })
+    tape:discard()
+    if one_way.count + loops < tape.rows then
+      return false
+    end
+  end
+  local repeats, one_way, loops = compare_pairs(job, edges)
+  work.close(repeats.array, one_way.array)
+  return one_way.count > 0 and one_way.count + loops == edges.count
+end
+
+---Applies the options for shaping, in a fixed order.
+---@param job ge.Work
+---@param edges ge.Edges
+---@param symmetric boolean? Whether the file holds one triangle of a symmetric matrix.
+function shape.apply(job, edges, symmetric)
+  local settings = job.settings
+  local function report(format, count)
+    job:note(format, units.count(count))
+  end
+  if symmetric then
+    report("the matrix is symmetric, so its other triangle adds %s edges", mirror(edges, mark_loops(edges, false)))
+  end
+  if settings.reverse then
+    edges.chunks = reversed(edges.chunks)
+    report("--reverse turned %s edges round", edges.count)
+  end
+  if settings.self_loops == "drop" then
+    report("--self-loops drop removed %s loops", drop(edges, mark_loops(edges, true)))
+  end
+  if settings.dedup then
+    report("--dedup removed %s repeated edges", drop(edges, (compare_pairs(job, edges))))
+  end
+  if settings.undirected then
+    report("--undirected added %s reverse edges", mirror(edges, (select(2, compare_pairs(job, edges)))))
+  elseif not symmetric and is_one_way(job, edges) then
+    job:note("warning: no edge has its reverse; if the file stores each undirected edge once, add --undirected")
+  end
+  if settings.self_loops == "add" then
+    report("--self-loops add added %s loops", add_loops(job, edges))
+  end
+end
+
+return shape

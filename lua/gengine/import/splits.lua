@@ -1,0 +1,246 @@
+-- Splits: lists of ids, masks, and random shares of the nodes.
+local arrays = require("gengine.import.arrays")
+local columns = require("gengine.import.columns")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local make = require("gengine.array.make")
+local new_tape = require("gengine.import.tape")
+local random = require("gengine.random")
+local source = require("gengine.import.source")
+local text = require("gengine.import.text")
+local units = require("gengine.units")
+local view = require("gengine.array.view")
+local work = require("gengine.import.work")
+
+local splits = {}
+
+---Far from the streams of generated graphs, which draw for the same purpose.
+local RANDOM_STREAM = 2 ^ 31
+
+---@class ge.Split
+---@field name string
+---@field share? number|"rest"
+---@field from? ge.Source
+---@field values? ge.Array Ids or a mask, from an array.
+---@field nodes? ge.Array
+
+---@param given string
+---@return number|"rest"|nil
+function splits.parse_share(given)
+  local number, percent = given:match("^([%d.]+)(%%?)$")
+  local share = tonumber(number) and tonumber(number) / (percent == "" and 1 or 100)
+  if share and share > 1 and not core.path_kind(given) then
+    errors.fail("a split's share is at most 1 or 100%%, got %s", given)
+  end
+  return given == "rest" and given or share and share <= 1 and share or nil
+end
+
+---@param job ge.Work
+---@param chunks ge.Chunks
+---@param dtype ge.Dtype
+---@return ge.Array
+local function gather(job, chunks, dtype)
+  local tape = new_tape(job, chunks)
+  local whole, at = core.zeros(dtype, { tape.rows }), 0
+  tape:replay()(function(chunk)
+    core.paste(whole, work.as(chunk, dtype), at)
+    at = at + #chunk
+  end)
+  tape:discard()
+  return whole
+end
+
+---Whether values are zeros and ones, and too many to be a list of the nodes 0 and 1.
+---@param values ge.Array
+---@return boolean
+local function is_mask(values)
+  return values.dtype == "bool" or (#values > 2 and values:eq(0):sum() + values:eq(1):sum() == #values)
+end
+
+---Reads a split that is an array, before the ids are settled: a mask has a row for each node.
+---@param job ge.Work
+---@param split ge.Split
+---@param numbering ge.Numbering
+function splits.prepare(job, split, numbering)
+  local from = assert(split.from)
+  if from.format == "text" then
+    return
+  elseif from.format ~= "npy" then
+    errors.fail("expected ids or a mask, as text or .npy")
+  end
+  local stored = arrays.open(job, from)
+  local rows, width = stored.shape[1], stored.width
+  local by_rows = #stored.shape == 2 and rows < width and rows > 0
+  local choices = by_rows and rows or width
+  local positions = from.selector and source.select(from.selector, choices) or { 0 }
+  if #stored.shape > 2 or positions[2] or (choices > 1 and not from.selector) then
+    errors.fail("it is %s: choose one split of it, as in @0", make.label(stored))
+  end
+  split.values = by_rows and work.C.npy_elements(stored.path, positions[1] * width, width)
+    or gather(job, arrays.rows(job, stored, positions), stored.dtype)
+  if is_mask(split.values) then
+    numbering:add_size(from.label, #split.values, true)
+  elseif numbering.dictionary then
+    errors.fail("it holds numbers, and the ids are text: give the split as a text file of ids")
+  end
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param position integer
+---@param key integer?
+---@param numbering ge.Numbering
+---@return ge.Array
+local function read_text_mask(job, from, position, key, numbering)
+  local tape = text.record(job, from, { { kind = "numbers", positions = { position } }, key and numbering:pick(key) })
+  if not key and numbering.originals and job.settings.ids ~= "renumber" then
+    errors.fail("it is a mask without ids, and the ids have gaps or are text: give --ids keep or --ids renumber")
+  elseif not key and tape.rows ~= numbering.count then
+    errors.fail("it is a mask of %d rows: expected a row for each of the %d nodes", tape.rows, numbering.count)
+  end
+  local first = 0
+  return gather(job, function(visit)
+    tape:replay()(function(mask, ids)
+      if mask:eq(0):sum() + mask:eq(1):sum() < #mask then
+        errors.fail("column %d begins as a mask, and then holds other values than 0 and 1", position)
+      end
+      visit(ids and numbering:find(ids):take(mask:nonzero()) or mask:nonzero() + first)
+      first = first + #mask
+    end)
+  end, "i32")
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param numbering ge.Numbering
+---@return ge.Array
+local function read_text(job, from, numbering)
+  local found = text.layout(job, from)
+  if not from.selector and found.width > 1 then
+    errors.fail("it has %d columns: choose the one with the ids or the mask, as in @0", found.width)
+  end
+  local positions, flags = text.select(job, from, from.selector or "0"), 0
+  if positions[2] then
+    errors.fail("a split is one column, and %d are chosen", #positions)
+  end
+  for _, row in ipairs(found.rows) do
+    local field = row[positions[1] + 1] or ""
+    flags = flags + (work.C.spelling(field, ".") == "truth" and 3 or field:match("^[01]%.?0*$") and 1 or -math.huge)
+  end
+  if flags > 2 then
+    local key = columns.id_column(job, from)
+    local nodes = read_text_mask(job, from, positions[1], key ~= positions[1] and key or nil, numbering)
+    return nodes:take(nodes:argsort())
+  end
+  local listed = text.record(job, from, { numbering:pick(positions[1]) }):replay()
+  return gather(job, function(visit)
+    listed(function(ids)
+      work.lend(visit, numbering:find(ids))
+    end)
+  end, "i32")
+end
+
+---@param job ge.Work
+---@param split ge.Split
+---@param numbering ge.Numbering
+---@return ge.Array
+local function read_nodes(job, split, numbering)
+  local values = split.values
+  if not values then
+    return read_text(job, split.from, numbering)
+  end
+  return is_mask(values) and values:nonzero():astype("i32") or numbering:find(arrays.integers(values))
+end
+
+---Shares are of the labelled nodes, and are drawn from those that no file has put in a split.
+---@param job ge.Work
+---@param list ge.Split[]
+---@param count integer
+---@param labels ge.Array?
+local function draw_shares(job, list, count, labels)
+  local free = labels and labels:gt(-1) or core.zeros("u8", { count }):eq(0)
+  local total, is_free, drawn, rest = count > 0 and free:sum() or 0, view.pointer(free), {}, nil
+  for _, split in ipairs(list) do
+    local nodes = split.nodes and split.nodes:view() or {}
+    for i = 0, #nodes - 1 do
+      is_free[nodes[i]] = 0
+    end
+    if split.share == "rest" then
+      rest = rest and errors.fail("only one split can take the rest") or split
+    elseif split.share then
+      drawn[#drawn + 1] = split
+    end
+  end
+  drawn[#drawn + 1] = rest
+  local pool, generator = free:nonzero():astype("i32"), random(job.settings.seed, "generator", RANDOM_STREAM)
+  local node, start, sum = view.pointer(pool), 0, 0
+  for i = #pool - 1, 1, -1 do
+    local other = generator:below(i + 1)
+    node[i], node[other] = node[other], node[i]
+  end
+  for _, split in ipairs(drawn) do
+    sum = sum + (tonumber(split.share) or 0)
+    local stop = split == rest and #pool or math.floor(sum * total + 0.5)
+    if stop > #pool or sum > 1 + 1e-9 then
+      errors.fail("the splits' shares add up to more than the %s nodes that are free", units.count(#pool))
+    end
+    local nodes = pool:slice(start, stop)
+    split.nodes, start = nodes:take(nodes:argsort()), stop
+  end
+  local among = labels and "labelled nodes" or "nodes"
+  job:note("splits: shares of the %s %s, drawn with --seed %d", units.count(total), among, job.settings.seed)
+end
+
+---@param job ge.Work
+---@param list ge.Split[]
+---@param count integer
+---@param labels ge.Array?
+local function report(job, list, count, labels)
+  local owners = core.zeros("i32", { count })
+  local owner = view.pointer(owners)
+  for index, split in ipairs(list) do
+    local nodes, shared = split.nodes:view(), {}
+    for i = 0, #nodes - 1 do
+      local earlier = owner[nodes[i]]
+      shared[earlier], owner[nodes[i]] = (shared[earlier] or 0) + 1, index
+    end
+    for other = 1, index do
+      if shared[other] and other == index then
+        job:note("warning: the split %s repeats %s ids", split.name, units.count(shared[other]))
+      elseif shared[other] then
+        local facts = "warning: the splits %s and %s overlap in %s nodes"
+        job:note(facts, list[other].name, split.name, units.count(shared[other]))
+      end
+    end
+    local unlabelled = labels and #nodes > 0 and labels:take(split.nodes):lt(0):sum() or 0
+    if unlabelled > 0 then
+      job:note("warning: the split %s has %s unlabelled nodes", split.name, units.count(unlabelled))
+    elseif #nodes == 0 then
+      job:note("warning: the split %s is empty", split.name)
+    end
+  end
+  core.close(owners)
+end
+
+---@param job ge.Work
+---@param draft ge.Draft
+---@param list ge.Split[]
+---@param numbering ge.Numbering
+---@param labels ge.Array?
+function splits.write(job, draft, list, numbering, labels)
+  local has_shares = false
+  for _, split in ipairs(list) do
+    split.nodes = split.from and errors.within(split.from.label, read_nodes, job, split, numbering)
+    has_shares = has_shares or split.share ~= nil
+  end
+  if has_shares then
+    draw_shares(job, list, numbering.count, labels)
+    draft.manifest.origin.seed = job.settings.seed
+  end
+  report(job, list, numbering.count, labels)
+  for _, split in ipairs(list) do
+    draft:put("split", split.name, split.nodes)
+  end
+end
+
+return splits

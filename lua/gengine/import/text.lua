@@ -1,0 +1,196 @@
+-- Reads columns of a text table.
+local errors = require("gengine.errors")
+local layout = require("gengine.import.layout")
+local make = require("gengine.array.make")
+local new_tape = require("gengine.import.tape")
+local source = require("gengine.import.source")
+local units = require("gengine.units")
+local work = require("gengine.import.work")
+
+local C = work.C
+
+local text = {}
+
+---Columns that become one array.
+---@class ge.Pick
+---@field kind "ids"|"numbers"|"reals"|"text ids"|"texts"
+---@field positions integer[]
+---@field names? userdata The dictionary of a textual kind.
+---@field least? number
+---@field most? number
+---@field hint? string What to add to a message about a value that is not of the kind.
+
+---@param job ge.Work
+---@param from ge.Source
+---@return ge.Layout
+function text.layout(job, from)
+  local key = from.path .. "\0" .. (from.member or "")
+  job.layouts[key] = job.layouts[key] or layout.read(from)
+  return job.layouts[key]
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param selector string
+---@return integer[]
+function text.select(job, from, selector)
+  local found = text.layout(job, from)
+  return source.select(selector, found.width, layout.names(found, from))
+end
+
+---How often each spelling occurs in the first rows of a column. "figures" is text such as 12% or 1,234.5.
+---@param found ge.Layout
+---@param position integer
+---@return table<string, integer>
+function text.spellings(found, position)
+  local counts = { text = 0, figures = 0, missing = 0, real = 0, truth = 0, whole = 0, integer = 0 }
+  for _, row in ipairs(found.rows) do
+    local field = row[position + 1] or ""
+    local spelling = C.spelling(field, field:find(",", 1, true) and "," or ".")
+    if spelling == "text" and field:find("%d") and not field:find("[%a\195-\225\227-\255]") then
+      spelling = "figures"
+    end
+    counts[spelling] = counts[spelling] + 1
+  end
+  return counts
+end
+
+---@param found ge.Layout
+---@param picks ge.Pick[]
+---@param settings table
+---@return table For C.open_table.
+local function parser_layout(found, picks, settings)
+  local numeric, comments = {}, found.matrix and "yes" or settings.comments
+  for _, pick in ipairs(picks) do
+    for _, position in ipairs(pick.positions) do
+      numeric[#numeric + 1] = not pick.names and position or nil
+    end
+  end
+  local first = found.rows[1] and text.spellings(found, 0)
+  if not comments and first and first.text > first.integer then
+    local doubtful = layout.doubtful_comment(found)
+    if doubtful then
+      local problem = "may begin a comment or a row: settle it with --comments yes or --comments no"
+      errors.fail("line %d: %s %s", doubtful.line, errors.show(doubtful[1]), problem)
+    end
+    comments = "doubt"
+  end
+  local decimal = settings.decimal or layout.decimal_mark(found, numeric)
+  found.decimal = decimal == "," and decimal or found.decimal
+  return {
+    separator = found.separator,
+    width = found.width,
+    line = found.line,
+    decimal = decimal,
+    comments = comments or "yes",
+  }
+end
+
+---Adds to a parser's message the options that may settle the matter.
+---@param problem string
+---@param found ge.Layout
+---@param picks ge.Pick[]
+---@return string
+local function with_hints(problem, found, picks)
+  local line, value, position = problem:match('^line (%d+): "(.*)" in column (%d+) is [no][ou]')
+  local hints = {}
+  if value and value:match("^[-+]?%d*[.,]%d+$") and problem:match("no number$") then
+    hints[1] = "--decimal names the decimal mark"
+  elseif tonumber(problem:match("^line (%d+)")) == found.line and not found.header and not found.matrix then
+    hints[1] = not problem:match("range$") and "give --header yes if this line is a header, or --skip for a title"
+      or nil
+  end
+  for _, pick in ipairs(line and picks or {}) do
+    for _, picked in ipairs(pick.positions) do
+      hints[#hints + 1] = picked == tonumber(position) and pick.hint or nil
+    end
+  end
+  return hints[1] and ("%s: %s"):format(problem, table.concat(hints, "; ")) or problem
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param picks ge.Pick[]
+---@return ge.Chunks
+function text.chunks(job, from, picks)
+  return function(visit)
+    local found, arguments = text.layout(job, from), {}
+    for i, pick in ipairs(picks) do
+      arguments[i] = setmetatable({ columns = make.array("i32", pick.positions) }, { __index = pick })
+    end
+    local stream, show = C.open_stream(from.path, from.member, from.encoding), work.bar("reading")
+    C.read_stream(stream, found.offset)
+    local reader = C.open_table(stream, parser_layout(found, picks, from.settings), job.block_bytes, unpack(arguments))
+    while true do
+      local results = { pcall(C.next_rows, reader) }
+      if not results[1] then
+        error(with_hints(results[2], found, picks), 0)
+      elseif not results[2] then
+        break
+      end
+      work.lend(visit, unpack(results, 2))
+      show(C.stream_progress(stream))
+    end
+    work.close(reader, stream)
+  end
+end
+
+---@param header ge.Record
+---@param picks ge.Pick[]
+---@return boolean
+local function recurs(header, picks)
+  for _, pick in ipairs(picks) do
+    for _, position in ipairs(pick.names and pick.positions or {}) do
+      if C.has_name(pick.names, header[position + 1] or "") then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---@param job ge.Work
+---@param from ge.Source
+---@param found ge.Layout
+---@param rows integer
+local function report(job, from, found, rows)
+  local facts = { units.count(rows) .. " rows" }
+  for name, separator in pairs(layout.SEPARATORS) do
+    facts[#facts + 1] = separator == found.separator and found.width > 1 and "separator " .. name or nil
+  end
+  local header = found.header
+  facts[#facts + 1] = header and ("header %s on line %d"):format(errors.show(table.concat(header, ",")), header.line)
+    or "no header"
+  facts[#facts + 1] = found.titles > 0 and ("%d title lines skipped"):format(found.titles) or nil
+  facts[#facts + 1] = found.decimal == "," and "decimal commas" or nil
+  facts[#facts + 1] = from.encoding
+  job:note("%s: %s", from.label, table.concat(facts, ", "))
+end
+
+---Reads a whole table, with an array for each pick in every chunk.
+---@param job ge.Work
+---@param from ge.Source
+---@param picks ge.Pick[]
+---@return ge.Tape
+function text.record(job, from, picks)
+  local found, chunks = text.layout(job, from), text.chunks(job, from, picks)
+  local tape = new_tape(job, chunks)
+  if found.unsure and recurs(found.header, picks) then
+    layout.drop_header(found)
+    tape:discard()
+    tape = new_tape(job, chunks)
+  end
+  found.unsure = false
+  local matrix = found.matrix
+  if matrix and matrix.entries ~= tape.rows then
+    errors.fail("it announces %d entries and holds %d: it is cut short or damaged", matrix.entries, tape.rows)
+  elseif matrix then
+    local facts = "%s: Matrix Market, %s, %s entries; its row 1 is node 0"
+    job:note(facts, from.label, matrix.symmetry, units.count(tape.rows))
+  else
+    report(job, from, found, tape.rows)
+  end
+  return tape
+end
+
+return text

@@ -1,0 +1,28 @@
+# libFuzzer targets for the importer's parsers. `make fuzz FUZZ_TARGETS=table FUZZ_SECONDS=60` runs one briefly.
+
+FUZZ_TARGETS ?= table number lists npy stream
+FUZZ_SECONDS ?= 600
+FUZZED := $(wildcard engine/base/*.c) $(addprefix engine/array/,array.c elements.c) \
+  $(addprefix engine/io/,file.c lists.c names.c npy.c npy_header.c number.c record.c stream.c table.c)
+FUZZ_CC = clang $(LANGUAGE) $(INCLUDES) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+DEV_PACKAGES += clang libclang-rt-dev python3-scipy zstd
+
+.PHONY: fuzz
+.SECONDARY: $(FUZZED:%.c=build/fuzz/%.o) $(FUZZ_TARGETS:%=build/fuzz/%_fuzzer)
+
+fuzz: ## Fuzz each parser for ten minutes
+	@$(MAKE) --no-print-directory -j $(FUZZ_TARGETS:%=fuzz-%)
+
+fuzz-%: build/fuzz/%_fuzzer
+	@mkdir -p build/fuzz/$*-corpus
+	@luajit spec/fuzz/seeds.lua $* build/fuzz/$*-corpus
+	@$< build/fuzz/$*-corpus -max_total_time=$(FUZZ_SECONDS) -max_len=1024 -timeout=60 \
+	  -artifact_prefix=build/fuzz/$*- 2>build/fuzz/$*.log || { tail -40 build/fuzz/$*.log; exit 1; }
+	@echo "$*: $$(tail -1 build/fuzz/$*.log)"
+
+build/fuzz/%.o: %.c $(wildcard engine/base/*.h engine/array/*.h engine/io/*.h)
+	@mkdir -p $(@D)
+	@$(FUZZ_CC) -c $< -o $@
+
+build/fuzz/%_fuzzer: spec/fuzz/%.c spec/fuzz/fuzz.h $(FUZZED:%.c=build/fuzz/%.o)
+	@$(FUZZ_CC) $(filter-out %.h,$^) -o $@ $(shell pkg-config --libs $(LIBRARIES)) -lm
