@@ -27,7 +27,11 @@ local function fail_each_call(work)
     gpu.rig.rig_fail_call(0)
     local label = ("call %d, %s: %s"):format(nth, failed, ok and "succeeded" or result)
     assert(ok and result == expected or not ok and (result:find("failed with") or result:find("out of")), label)
-    assert(gpu.count("live") == live and core.memory_in_use() == blocks or gpu.live() == live and core.memory_in_use() == blocks, "a leak after " .. label)
+    assert(
+      gpu.count("live") == live and core.memory_in_use() == blocks
+        or gpu.live() == live and core.memory_in_use() == blocks,
+      "a leak after " .. label
+    )
     failures = failures + (ok and 0 or 1)
     if failed == "" then
       return failures
@@ -61,7 +65,10 @@ describe("#cuda the driver", function()
     local function epoch(device, pin_memory)
       support.collect()
       gpu.rig.rig_reset()
-      local loader = ge.loader(data, { device = device, sampler = { mode = "cpu" }, loader = { batch_size = 5, pin_memory = pin_memory } })
+      local loader = ge.loader(
+        data,
+        { device = device, sampler = { mode = "cpu" }, loader = { batch_size = 5, pin_memory = pin_memory } }
+      )
       for _ in loader:epoch(1) do -- luacheck: ignore 542
       end
       return gpu.count("calls"), gpu.count("copies"), gpu.count("pageable_copies")
@@ -106,19 +113,23 @@ describe("#cuda the driver", function()
   end)
 
   it("is used on the GPU that is asked for, if there is one", function()
-    local output = gpu.script([[
+    local output = gpu.script(
+      [[
       local data = ge.generate("demo")
       local cfg = ge.config():with({ sampler = { fanouts = { 2 } }, loader = { batch_size = 4 } })
       local x = ge.loader(data, cfg:with({ device = "cuda:1" })):batch(1, 1).node.x
       print(x.device, x:to("cuda:0"):equal(ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1).node.x))
       print(pcall(x.to, x, "cuda:2"))
-      print(pcall(x.take, x, ge.array("i32", { 0 }):to("cuda:0")))]], "RIG_DEVICES=2 RIG_PEERS=none")
+      print(pcall(x.take, x, ge.array("i32", { 0 }):to("cuda:0")))]],
+      "RIG_DEVICES=2 RIG_PEERS=none"
+    )
     support.contains(output, "cuda:1\ttrue", "cannot use device cuda:2", "the last is cuda:1", "different devices")
   end)
 
   it("gives the reason when it is unusable", function()
     for setting, reason in pairs({ ["RIG_DEVICES=0"] = "NO_DEVICE", ["RIG_DRIVER_VERSION=11080"] = "runs CUDA 11.8" }) do
-      local output, notices = gpu.script('local a = ge.zeros("u8", 1) print(a:to("auto").device, pcall(a.to, a, "cuda"))', setting)
+      local output, notices =
+        gpu.script('local a = ge.zeros("u8", 1) print(a:to("auto").device, pcall(a.to, a, "cuda"))', setting)
       support.contains(output, "cpu\tfalse\tcannot use device cuda", reason)
       support.contains(notices, "auto chose the CPU", reason)
     end
@@ -153,7 +164,9 @@ describe("#cuda the driver", function()
   }) do
     it("#slow may fail at any call of " .. name, function()
       local data = tiny_dataset()
-      local cfg = ge.config():with({ device = "cuda", sampler = { fanouts = { 2 } }, loader = { threads = 1, prefetch = { depth = 0 } } }):with(changes)
+      local cfg = ge.config()
+        :with({ device = "cuda", sampler = { fanouts = { 2 } }, loader = { threads = 1, prefetch = { depth = 0 } } })
+        :with(changes)
       assert(50 < fail_each_call(function()
         local batch = ge.loader(data, cfg):epoch(1)()
         return gpu.bytes(batch.node.x) .. gpu.bytes(batch.blocks[1].indices)

@@ -28,7 +28,17 @@ end
 
 describe("#cuda a feature on a GPU", function()
   it("gathers the same bits for any type, width and alignment", function()
-    for _, layout in ipairs({ { "u8", 1 }, { "u8", 131 }, { "f16", 3 }, { "f16", 33 }, { "f32", 25 }, { "i64", 1 }, { "f32", 100 }, { "f32", 300 }, { "f32", 0 } }) do
+    for _, layout in ipairs({
+      { "u8", 1 },
+      { "u8", 131 },
+      { "f16", 3 },
+      { "f16", 33 },
+      { "f32", 25 },
+      { "i64", 1 },
+      { "f32", 100 },
+      { "f32", 300 },
+      { "f32", 0 },
+    }) do
       local rows = support.noise(layout[1], { 41, layout[2] }):slice(1)
       for _, size in ipairs({ 0, "50%", "100%" }) do
         local cache = { gpu = { size = size, policy = "random" } }
@@ -46,7 +56,8 @@ describe("#cuda a feature on a GPU", function()
       local rows, ids = support.noise(dtype, { 30, 7 }), random_ids(40, 30)
       local expected = support.bytes(ge.feature(rows, { device = "cpu", widen = true }):gather(ids))
       for _, size in ipairs({ 0, "50%" }) do
-        local feature = ge.feature(rows, { device = "cuda", widen = true, cache = { gpu = { size = size, policy = "lru" } } })
+        local feature =
+          ge.feature(rows, { device = "cuda", widen = true, cache = { gpu = { size = size, policy = "lru" } } })
         assert.equal(expected, gpu.bytes(feature:gather(ids)))
         assert.equal(expected, gpu.bytes(feature:gather(ids)))
       end
@@ -59,9 +70,13 @@ describe("#cuda a feature on a GPU", function()
       local expected, reference = run(data, { cache = { host = tier } })
       assert(reference.host.hits > 0 and reference.host.misses > 0)
       for _, way in ipairs({ { "cpu", "mmap" }, { "gpu", "memory" }, { "uva", "disk" } }) do
-        local batches, stats = run(data, { device = "cuda", storage = way[2], sampler = { mode = way[1] }, cache = { gpu = tier } })
+        local batches, stats =
+          run(data, { device = "cuda", storage = way[2], sampler = { mode = way[1] }, cache = { gpu = tier } })
         gpu.expect_same(expected, batches, way[1])
-        assert.same({ reference.host.hits, reference.host.misses, 0.25 }, { stats.gpu.hits, stats.gpu.misses, stats.gpu.share })
+        assert.same(
+          { reference.host.hits, reference.host.misses, 0.25 },
+          { stats.gpu.hits, stats.gpu.misses, stats.gpu.share }
+        )
         assert.equal(way[2] == "disk", stats.disk_bytes > 0)
       end
     end)
@@ -113,12 +128,17 @@ describe("#cuda a feature on a GPU", function()
     assert(first:order():equal(data.graph:out_degrees():argsort({ descending = true })))
     support.contains(tostring(first), "12 rows", "10.0%) on cuda:0")
     first:order():save(path)
-    local second, hot = ge.feature(data.node.x, { device = "cuda", cache = cache, order = path }), first:order():slice(0, 12)
+    local second, hot =
+      ge.feature(data.node.x, { device = "cuda", cache = cache, order = path }), first:order():slice(0, 12)
     assert.equal(support.bytes(data.node.x:take(hot)), gpu.bytes(second:gather(hot:to("cuda"))))
     assert.same({ 12, 0 }, { second:stats().gpu.hits, second:stats().gpu.misses })
     local backwards = ge.array("i32", support.range(120)) * -1 + 119
     backwards:save(path)
-    assert(ge.loader(data, { device = "cuda", cache = { order = path, gpu = cache.gpu } }).features.x:order():equal(backwards))
+    assert(
+      ge.loader(data, { device = "cuda", cache = { order = path, gpu = cache.gpu } }).features.x
+        :order()
+        :equal(backwards)
+    )
     support.fails(function()
       ge.feature(data.node.x, { device = "cuda", cache = cache, order = { 1, 1 } })
     end, "each of the 120 nodes once")

@@ -55,6 +55,14 @@ describe("without a GPU", function()
 
   it("gengine doctor reports the build and the machine", function()
     local output = support.succeeds("gengine doctor")
-    support.contains(output, "gengine " .. ge.version, "CPU path", "not usable: ", "locked memory", "huge pages", "io_uring")
+    support.contains(
+      output,
+      "gengine " .. ge.version,
+      "CPU path",
+      "not usable: ",
+      "locked memory",
+      "huge pages",
+      "io_uring"
+    )
   end)
 end)

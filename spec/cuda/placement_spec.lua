@@ -96,21 +96,27 @@ describe("#cuda pinning", function()
   it_under_rig("copies a mapped file that the driver refuses, and says so", function()
     local path = support.path("data")
     support.random_dataset(30, 200):save(path)
-    local output, notices = gpu.script(([[
+    local output, notices = gpu.script(
+      ([[
       local data = ge.dataset(%q)
       local function rows(cfg) return ge.loader(data, cfg):batch(1, 1).node.x end
-      print(rows({ device = "cuda", sampler = { mode = "uva" } }):equal(rows({ device = "cpu" })))]]):format(path), "RIG_REGISTER_READ_ONLY=0")
+      print(rows({ device = "cuda", sampler = { mode = "uva" } }):equal(rows({ device = "cpu" })))]]):format(path),
+      "RIG_REGISTER_READ_ONLY=0"
+    )
     assert.equal("true\n", output)
     assert.equal(1, select(2, notices:gsub("indices.npy cannot be pinned in place, so a copy", "")))
   end)
 
   it_under_rig("falls back to the CPU's sampler and to staging when nothing can be pinned", function()
-    local output, notices = gpu.script([[
+    local output, notices = gpu.script(
+      [[
       local data = ge.generate("demo")
       local cfg = ge.config():with({ sampler = { fanouts = { 1 } }, loader = { batch_size = 2 } })
       local loader = ge.loader(data, cfg:with({ cache = { gpu = { size = 1024 } } }))
       print(loader.mode, loader:batch(1, 1).node.x:equal(ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1).node.x))
-      print(pcall(ge.loader, data, { sampler = { mode = "uva" } }))]], "RIG_PINNED_LIMIT=16000 RIG_MEMORY=30000")
+      print(pcall(ge.loader, data, { sampler = { mode = "uva" } }))]],
+      "RIG_PINNED_LIMIT=16000 RIG_MEMORY=30000"
+    )
     support.contains(output, "cpu\ttrue\n", "false\tsampler.mode uva: cannot pin")
     support.contains(notices, "auto chose cpu", "its rows are staged")
   end)

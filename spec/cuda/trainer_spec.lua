@@ -65,8 +65,9 @@ describe("#cuda the trainer on a GPU", function()
     local folder = support.data("cora", pending)
     if folder then
       local path = support.path("cora")
-      local command = "cd %s && gengine import --edges edge_index.npy --node x=x.npy --node y=y.npy --split train=train.npy %s"
- support.succeeds(command:format(support.quote(folder), path))
+      local command =
+        "cd %s && gengine import --edges edge_index.npy --node x=x.npy --node y=y.npy --split train=train.npy %s"
+      support.succeeds(command:format(support.quote(folder), path))
       expect_same_training(ge.dataset(path), { loader = { batch_size = 32 }, model = { hidden = 16 } }, 4)
     end
   end)

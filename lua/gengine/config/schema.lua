@@ -51,6 +51,7 @@ end)
 
 local gpu = tier("GPU memory")
 table.insert(gpu, { "placement", options.choice({ "replicate", "clique" }), "How several GPUs share the rows" })
+table.insert(gpu, { "devices", options.list({}, options.integer(nil, 0, 1023), 0, 1024), "Those GPUs; by default one" })
 
 local sampler = options.map({
   {
@@ -76,6 +77,8 @@ local loader = options.map({
   { "batch_size", options.integer(64, 1, 2 ^ 31 - 1), "Seeds a batch" },
   { "shuffle", options.boolean(true), "Take the seeds in a new order each epoch" },
   { "drop_last", options.boolean(false), "Leave out a short last batch" },
+  { "rank", options.word_or("auto", options.integer(nil, 0, 2 ^ 20 - 1), "auto"), "This process's share of an epoch" },
+  { "world", options.word_or("auto", options.integer(nil, 1, 2 ^ 20), "auto"), "Processes that divide an epoch" },
   { "threads", options.word_or("auto", options.integer(nil, 1, 1024), "auto"), "Threads that sample and gather" },
   { "widen", options.boolean(false), "Gather f16 and bf16 columns as f32" },
   { "pin_memory", options.boolean(true), "Stage batches for a GPU in page-locked memory" },
@@ -86,7 +89,11 @@ return options.map({
   { "dataset", dataset, "A data set's folder, or demo or products-like" },
   { "seed", options.integer(0, 0), "Decides every random draw" },
   { "device", device_name, "Where batches arrive" },
-  { "storage", options.choice({ "auto", "mmap", "memory", "disk" }), "How the table of cache.column is read" },
+  {
+    "storage",
+    options.choice({ "auto", "mmap", "memory", "disk", "sharded" }),
+    "How the table of cache.column is read",
+  },
   { "sampler", sampler },
   { "loader", loader },
   {

@@ -1,0 +1,3 @@
+#include "engine/bind/bind.h"
+
+const luaL_Reg ge_mpi_functions[] = {{NULL, NULL}};
