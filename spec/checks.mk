@@ -6,10 +6,18 @@ BUSTED = $(GENGINE) run spec/support/run.lua -- $(if $(SANITIZE),--exclude-tags=
 
 .PHONY: test test-sanitized dev-deps lint format docs
 
-# Compiled and interpreted Lua differ at the FFI, so the plain build runs both.
-test: all ## Run the specs
-	@$(BUSTED) $(SPECS)
-	@$(if $(SANITIZE),:,GENGINE_TEST_JIT=off $(BUSTED) --exclude-tags=plain,slow $(SPECS))
+# Runs busted with settings $(1) and arguments $(2). Compiled and interpreted Lua differ at the FFI, so the plain build
+# runs both.
+define run_specs
+	@$(1) $(BUSTED) $(2)
+	@$(if $(SANITIZE),:,$(1) GENGINE_TEST_JIT=off $(BUSTED) --exclude-tags=plain,slow $(2))
+endef
+
+.PHONY: test-cpu
+test: test-cpu test-rig ## Run the specs; those of the GPU run on an emulated driver
+
+test-cpu: all
+	$(call run_specs,CUDA_VISIBLE_DEVICES=,--exclude-tags=cuda $(SPECS))
 
 test-sanitized: ## Run the specs under ASan and UBSan, and those with threads under TSan
 	@$(MAKE) --no-print-directory test SANITIZE=address,undefined

@@ -1,1 +1,17 @@
+# The specs tagged #cuda run in a process of their own, because `device: auto` would take the rig for a GPU.
+
+PACKAGES += $(if $(NVCC),g++)
+# No sanitizer reaches the rig, so the builds under build/ share it.
+RIG_ROOT := $(or $(CUDA_BUILD),$(BUILD))
 include spec/support/cuda/rig.mk
+
+ON_RIG = $(if $(NVCC),GENGINE_TEST_GPU=1 LD_LIBRARY_PATH='$(abspath $(RIG_BUILD))')
+CUDA_SPECS = $(if $(filter spec spec/,$(SPECS)),spec/cuda,$(filter spec/cuda%,$(SPECS)))
+TESTS_THE_RIG = $(and $(NVCC),$(filter spec,$(SPECS)),$(if $(SANITIZE),,yes))
+
+.PHONY: test-rig
+test-rig: all
+ifneq ($(CUDA_SPECS),)
+	@$(if $(NVCC),$(MAKE) --no-print-directory -s -j$(JOBS) rig $(if $(TESTS_THE_RIG),rig-selftest))
+	$(call run_specs,$(ON_RIG),--tags=cuda $(filter -%,$(SPECS)) $(CUDA_SPECS))
+endif
