@@ -28,7 +28,7 @@ describe("gengine", function()
       support.succeeds(("cd %s && gengine run %s/examples/train.lua train.epochs=3 && ls -A"):format(folder, root))
     support.contains(output, "synthetic", "epoch  3", "hit rate")
     assert.is_true(tonumber(output:match("\ntest accuracy (%d%d%.%d)%%\n$")) > 80)
-    assert.equal("", errors)
+    assert.equal("", (errors:gsub("^gengine: device: auto chose the CPU[^\n]*\n", "")))
   end)
 
   it("shows a progress bar on a terminal", function()
@@ -87,7 +87,7 @@ describe("gengine", function()
 
   it("stops at Ctrl-C, and at a second one in a loop that never calls the engine", function()
     local interrupt = "local ffi = require 'ffi'; ffi.cdef 'int raise(int);'\n"
-    local epochs = "local loader = ge.loader(ge.dataset('demo'))\n"
+    local epochs = "local loader = ge.loader(ge.dataset('demo'), {device = 'cpu'})\n"
       .. "for e = 1, 1e9 do for _ in loader:epoch(e) do ffi.C.raise(2) end end"
     local _, code, errors = support.shell("gengine run " .. script(interrupt .. epochs))
     assert.same({ 130, "gengine: interrupted\n" }, { code, errors })

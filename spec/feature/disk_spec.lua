@@ -131,7 +131,7 @@ describe("storage", function()
       )
       local command = ("gengine run %s %s"):format(script, saved(ge.array("i32", { { 5 }, { 6 }, { 7 } })))
       local output, notices = support.succeeds(refuse .. " set-up " .. command)
-      support.contains(output, "disk (pread, buffered)", "[[7],\n [5]]")
+      support.contains(output, "disk (pread, buffered)", "[[7]\n [5]]")
       support.contains(notices, "io_uring is refused", "O_DIRECT")
       support.contains(support.succeeds(refuse .. " reads " .. command), "false", "x.npy: Input/output error")
     end
