@@ -1,0 +1,142 @@
+-- A loader as text: what it does, what each `auto` chose, and where its bytes are.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local graph_place = require("gengine.graph.place")
+local make = require("gengine.array.make")
+local units = require("gengine.units")
+
+local describe = {}
+
+local PLACES = { "disk", "host", "pinned", "gpu" }
+local ID_BYTES = 4
+
+---Something that takes room, with its bytes in each of PLACES.
+---@class ge.Holding
+---@field name string
+---@field note string
+---@field [string] any
+
+---A mapped file counts as being on disk, since the system may drop its pages at any time.
+---@param holding ge.Holding
+---@param array ge.Array
+---@param is_read_in_place? boolean By a GPU, which pins it.
+local function add_array(holding, array, is_read_in_place)
+  local is_mapped = not core.gpu_of(array) and core.mapped_path(array)
+  local memory = core.gpu_of(array) and "gpu"
+    or (is_read_in_place or core.is_pinned(array)) and "pinned"
+    or not is_mapped and "host"
+  for _, place in pairs({ memory or nil, is_mapped and "disk" or nil }) do
+    holding[place] = (holding[place] or 0) + make.bytes(array)
+  end
+end
+
+---@param state ge.LoaderState
+---@return ge.Holding
+local function of_graph(state)
+  local graph, is_uva = state.data.graph, state.mode == "uva"
+  local holding = { name = "graph", note = "" }
+  -- A GPU reads only the arrays that sampling needs, and they come first.
+  local sampled = #{ core.graph_csr(graph) }
+  for i, array in ipairs(core.graph_arrays(graph)) do
+    add_array(holding, array, is_uva and i <= sampled)
+  end
+  for _, array in ipairs(graph_place.resident(graph) or state.mode == "gpu" and state.rows or {}) do
+    add_array(holding, array)
+  end
+  return holding
+end
+
+---@param holdings ge.Holding[]
+---@param name string
+---@param column ge.Feature
+---@param source any What the data set holds under that name.
+---@param is_automatic boolean Whether its storage was left to `auto`.
+local function add_column(holdings, name, column, source, is_automatic)
+  local state = class.state(column, "feature") --[[@as ge.FeatureState]]
+  local holding = { name = name, note = state.storage_detail .. (is_automatic and " (auto)" or "") }
+  add_array(holding, state.rows, state.storage_detail:find("(pinned)", 1, true) ~= nil)
+  -- The storage `memory` reads a copy of the file.
+  if not holding.disk and class.is(source, "array") and not core.gpu_of(source) and core.mapped_path(source) then
+    holding.disk = make.bytes(source)
+  end
+  holdings[#holdings + 1] = holding
+  for _, runner in ipairs(state.runners) do
+    local cache = {
+      name = ("  %s cache"):format(runner.name),
+      note = ("%s rows by %s"):format(units.count(runner.capacity), runner.source.name),
+      host = ID_BYTES * (runner.node_count + runner.capacity), -- its directory
+    }
+    cache[runner.name] = (cache[runner.name] or 0) + runner.capacity * make.row_bytes(state.rows)
+    holdings[#holdings + 1] = cache
+  end
+end
+
+---@param state ge.LoaderState
+---@return ge.Holding[]
+local function holdings_of(state)
+  local holdings, cfg = { of_graph(state) }, state.cfg
+  for _, scope in ipairs({ "node", "edge" }) do
+    for _, name in ipairs(errors.sorted_keys(state.columns[scope])) do
+      local column = state.columns[scope][name]
+      local is_set = not state.columns.own[column] or column == state.columns.cached and cfg.storage ~= "auto"
+      add_column(holdings, scope .. "." .. name, column, state.data[scope][name], not is_set)
+    end
+  end
+  local tally, count = state.tallies.total, cfg.loader.prefetch.depth + 1
+  if tally.batches > 0 then
+    holdings[#holdings + 1] = {
+      name = "batches",
+      note = ("the rows of %d, on average"):format(count),
+      [state.device == "cpu" and "host" or "gpu"] = math.floor(count * tally.bytes / tally.batches),
+    }
+  end
+  return holdings
+end
+
+---@param holdings ge.Holding[]
+---@return string
+local function table_of(holdings)
+  local rows, total = { { "", "", "on disk", "host", "pinned", "GPU" } }, { name = "in all", note = "" }
+  holdings[#holdings + 1] = total
+  for _, holding in ipairs(holdings) do
+    local row = { "  " .. holding.name, holding.note }
+    for _, place in ipairs(PLACES) do
+      row[#row + 1] = holding[place] and units.bytes(holding[place]) or "-"
+      if holding ~= total then
+        total[place] = (total[place] or 0) + (holding[place] or 0)
+      end
+    end
+    rows[#rows + 1] = row
+  end
+  return units.table(rows, 2)
+end
+
+---@param key string
+---@param given any
+---@param chosen any
+---@return string
+local function choice(key, given, chosen)
+  return ("%s %s%s"):format(key, chosen, given == "auto" and " (auto)" or "")
+end
+
+---@param state ge.LoaderState
+---@param length integer
+---@return string
+function describe.loader(state, length)
+  local cfg = state.cfg
+  local title = ("loader of %s batches of %s seeds, fan-outs %s, prefetch depth %d"):format(
+    units.count(length),
+    units.count(cfg.loader.batch_size),
+    table.concat(cfg.sampler.fanouts, " "),
+    cfg.loader.prefetch.depth
+  )
+  local choices = {
+    choice("device", cfg.device, state.device),
+    choice("sampler.mode", cfg.sampler.mode, state.mode),
+    choice("loader.threads", cfg.loader.threads, state.threads),
+  }
+  return ("%s\n  %s\n%s"):format(title, table.concat(choices, ", "), table_of(holdings_of(state)))
+end
+
+return describe
