@@ -54,10 +54,12 @@ ge_status ge_move_rows(ge_workers *workers, const ge_array *from, const ge_keyed
 }
 
 ge_status ge_table_read(const ge_table *table, ge_workers *workers, ge_keyed *moves, int64_t count,
-                        const ge_array *to, int64_t *disk_bytes) {
-  if (!table->disk)
+                        const ge_array *to, int64_t *fetched_bytes) {
+  if (ge_table_is_in_memory(table))
     return ge_move_rows(workers, &table->rows, moves, count, to);
   const ge_keyed *sorted = ge_sort_keyed(moves, moves + count, count);
-  return ge_disk_read(table->disk, workers, sorted, count, place_rows, &(moving){&table->rows, to, NULL},
-                      disk_bytes);
+  moving job = {&table->rows, to, NULL};
+  if (table->remote)
+    return table->remote->read(table->remote, sorted, count, place_rows, &job, fetched_bytes);
+  return ge_disk_read(table->disk, workers, sorted, count, place_rows, &job, fetched_bytes);
 }

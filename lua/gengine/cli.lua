@@ -2,6 +2,7 @@
 local argparse = require("gengine.argparse")
 local core = require("gengine.core")
 local describe = require("gengine.blame")
+local job = require("gengine.job")
 local progress = require("gengine.progress")
 
 local cli = {}
@@ -57,12 +58,18 @@ function cli.main(argv)
   local ok, result = xpcall(commands[arguments.command].run, describe, arguments)
   local finished, problem = pcall(require("gengine.observe").finish)
   if ok and finished then
+    finished, problem = pcall(job.leave, result or 0)
+  end
+  if ok and finished then
     return result or 0
   end
   result = ok and problem or result
   progress.clear()
-  io.stderr:write("gengine: ", result, "\n")
-  return result == "interrupted" and EXIT_INTERRUPTED or EXIT_FAILURE
+  -- One write, so that the lines of several ranks do not mix.
+  io.stderr:write(("gengine: %s%s\n"):format(job.world > 1 and ("rank %d: "):format(job.rank) or "", result))
+  local exit_code = result == "interrupted" and EXIT_INTERRUPTED or EXIT_FAILURE
+  job.leave(exit_code)
+  return exit_code
 end
 
 return cli

@@ -1,6 +1,8 @@
 -- Chooses how a table is read.
 local core = require("gengine.core")
 local errors = require("gengine.errors")
+local job = require("gengine.job")
+local launcher = require("gengine.launcher")
 local make = require("gengine.array.make")
 local units = require("gengine.units")
 
@@ -9,12 +11,22 @@ local storage = {}
 ---The page cache needs room beside the table, for the graph and the batches.
 local SHARE_OF_MEMORY = 0.8
 
+---@alias ge.Storage "mmap"|"memory"|"disk"|"sharded"
+
 ---@param rows ge.Array
----@param wanted "auto"|"mmap"|"memory"|"disk"
+---@param wanted "auto"|ge.Storage
 ---@param available? fun(): number Bytes of free memory.
----@return "mmap"|"memory"|"disk" kind
+---@return ge.Storage kind
 ---@return ge.Array rows The table to read.
 function storage.choose(rows, wanted, available)
+  if wanted == "sharded" and job.world > 1 then
+    return "sharded", rows
+  elseif wanted == "sharded" and launcher.find().world > 1 then
+    errors.fail("storage: sharded needs ranks that are started as in `mpirun -n 4 gengine run SCRIPT`")
+  elseif wanted == "sharded" then
+    errors.notice("storage: sharded has no other rank to divide the table with, so it is as auto")
+    wanted = "auto"
+  end
   local path = core.mapped_path(rows)
   if wanted == "disk" or not path then
     return wanted == "disk" and "disk" or "memory", rows
@@ -32,6 +44,34 @@ function storage.choose(rows, wanted, available)
     units.bytes(room)
   )
   return "disk", rows
+end
+
+---Whether every row can be reached through the table's address, so that it can be pinned or shared.
+---@param kind ge.Storage
+---@return boolean
+function storage.is_in_memory(kind)
+  return kind ~= "disk" and kind ~= "sharded"
+end
+
+---Divides a table among the ranks. The first call for a table waits until every rank has made it.
+---@param rows ge.Array
+---@return lightuserdata shards
+function storage.shard(rows)
+  local shards, count = core.shards_find(rows)
+  if shards then
+    return shards
+  end
+  -- Hosts may keep a file in different folders, and need only their own part of its bytes.
+  local path = core.mapped_path(rows)
+  local name = path and path:match("[^/]*$") or ("checksum %08x"):format(core.job_digest(rows))
+  local activity = ("shards table %d (%s, %s)"):format(count + 1, make.label(rows), name)
+  if not path then
+    errors.notice("%s is in no file, so each rank keeps all of it in spite of storage: sharded", make.label(rows))
+  end
+  job.meet(activity)
+  shards = core.shards_add(rows)
+  job.meet(activity .. " and has its part")
+  return shards
 end
 
 ---What the disk may use. GENGINE_DISK lists it, for systems where trying something is not harmless.

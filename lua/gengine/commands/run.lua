@@ -3,6 +3,7 @@ local config = require("gengine.config")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
+local job = require("gengine.job")
 local observe = require("gengine.observe")
 
 ---Our options, and how many values each takes.
@@ -72,6 +73,10 @@ return {
   end,
 
   run = function(arguments)
+    job.join()
+    if arguments.interactive and job.world > 1 then
+      errors.fail("-i needs a terminal, which the ranks of a job lack: leave out -i or mpirun")
+    end
     local script = arguments.script
     local chunk, problem = loadfile(script)
     if not chunk then

@@ -20,7 +20,7 @@ local Stateful = require("gengine.nn.state")
 ---@class ge.Sage: ge.Stateful
 ---@field weights table<string, ge.Array> By names such as "1.root", "1.neighbor" and "1.bias".
 ---@field gradients table<string, ge.Array> Those of the latest `backward`, by the same names.
----@field device string
+---@field device string Where its weights are.
 ---@field package layers ge.Layer[]
 ---@field package column string
 ---@field package dropout number
