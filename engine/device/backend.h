@@ -64,6 +64,9 @@ typedef struct ge_backend {
   void (*drop)(ge_context *context, ge_event *event);
   /* Makes later work in a queue wait for an event. The host goes on. */
   ge_status (*follow)(ge_context *context, ge_queue queue, ge_event *event);
+  /* Makes later work in another library's stream wait for what GE_COMPUTING holds now, or with `stream_leads`
+   * the other way round. */
+  ge_status (*join)(ge_context *context, void *stream, bool stream_leads);
   ge_status (*poll)(ge_context *context, ge_event *event, bool *done);
 
   /* These make the host wait. `settle` is for clean-up, and waits for every queue. */

@@ -13,7 +13,7 @@ struct ge_feature {
   ge_feature_options options;
   ge_table table;
   ge_buffer_pool *moves, *plans;
-  _Atomic int64_t hits, misses, refilled, disk_bytes, gpu_hits, gpu_misses, gpu_refilled;
+  _Atomic int64_t hits, misses, refilled, disk_bytes, gpu_hits, gpu_misses, gpu_refilled, peer_hits;
 
   pthread_rwlock_t lock; /* guards the cache and what follows it */
   ge_cache cache;
@@ -113,8 +113,8 @@ const ge_feature_options *ge_feature_options_of(const ge_feature *feature) { ret
 int64_t ge_feature_row_count(const ge_feature *feature) { return feature->table.rows.shape[0]; }
 
 ge_counts ge_feature_totals(ge_feature *feature) {
-  return (ge_counts){feature->hits,     feature->misses,     feature->refilled,    feature->disk_bytes,
-                     feature->gpu_hits, feature->gpu_misses, feature->gpu_refilled};
+  return (ge_counts){feature->hits,     feature->misses,     feature->refilled,     feature->disk_bytes,
+                     feature->gpu_hits, feature->gpu_misses, feature->gpu_refilled, feature->peer_hits};
 }
 
 const ge_array *ge_feature_directory(const ge_feature *feature) {

@@ -28,6 +28,7 @@ typedef struct ge_feature_options {
 typedef struct ge_counts {
   int64_t hits, misses, refilled, disk_bytes;
   int64_t gpu_hits, gpu_misses, gpu_refilled;
+  int64_t peer_hits; /* those of gpu_hits that another GPU held */
 } ge_counts;
 
 void ge_plan_release(ge_plan *plan);

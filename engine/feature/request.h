@@ -12,7 +12,7 @@ typedef struct ge_request {
   ge_array distinct, firsts; /* `firsts` is no array if nothing repeats */
   ge_array on_gpu;
   const ge_buffer *directory; /* if set, a GPU cache's directory, which lists `hits` of the others */
-  int64_t hits;
+  int64_t hits, peer_hits;
 } ge_request;
 
 /* Only the first `span` ids may repeat. */

@@ -78,18 +78,23 @@ function Array:to(name)
 end
 
 ---Page-locks the array's memory in place, so that a GPU can read it.
+---Example: a:pin(); print(a:is_pinned()); a:unpin()
 ---@return ge.Array self
 function Array:pin()
   place.pin({ self })
   return self
 end
 
+---Undoes `pin`.
+---Example: a:pin():unpin()
 ---@return ge.Array self
 function Array:unpin()
   core.unpin(self)
   return self
 end
 
+---Whether `pin` has page-locked the array.
+---Example: print(a:is_pinned())
 ---@return boolean
 function Array:is_pinned()
   return (core.is_pinned(self))

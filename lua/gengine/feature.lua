@@ -84,18 +84,23 @@ function Feature:order()
 end
 
 ---Page-locks the table in place.
+---Example: f:pin(); print(f:is_pinned()); f:unpin()
 ---@return ge.Feature self
 function Feature:pin()
   place.pin({ feature.rows_to_pin(self) })
   return self
 end
 
+---Undoes `pin`.
+---Example: f:pin():unpin()
 ---@return ge.Feature self
 function Feature:unpin()
   core.unpin(state_of(self).rows)
   return self
 end
 
+---Whether `pin` has page-locked the table.
+---Example: print(f:is_pinned())
 ---@return boolean
 function Feature:is_pinned()
   return (core.is_pinned(state_of(self).rows))

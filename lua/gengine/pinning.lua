@@ -22,6 +22,7 @@ local function arrays_of(data, rows_of)
 end
 
 ---Page-locks the graph and every column in place, or nothing if one of them cannot be.
+---Example: data:pin(); print(data:is_pinned()); data:unpin()
 ---@return ge.Dataset self
 function Dataset:pin()
   local arrays = arrays_of(self, feature.rows_to_pin)
@@ -30,12 +31,16 @@ function Dataset:pin()
   return self
 end
 
+---Undoes `pin`.
+---Example: data:pin():unpin()
 ---@return ge.Dataset self
 function Dataset:unpin()
   place.unpin(arrays_of(self, feature.rows))
   return self
 end
 
+---Whether `pin` has page-locked the graph and every column.
+---Example: print(data:is_pinned())
 ---@return boolean
 function Dataset:is_pinned()
   return place.is_pinned(arrays_of(self, feature.rows))

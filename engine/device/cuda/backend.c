@@ -225,6 +225,17 @@ static ge_status follow(ge_context *context, ge_queue queue, ge_event *event) {
   return IN_CONTEXT(cuStreamWaitEvent, context->streams[queue], (CUevent)event, 0);
 }
 
+static ge_status join(ge_context *context, void *stream, bool stream_leads) {
+  CUstream own = context->streams[GE_COMPUTING];
+  CUevent event = NULL;
+  GE_TRY(IN_CONTEXT(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING));
+  ge_status status = IN_CONTEXT(cuEventRecord, event, stream_leads ? stream : own);
+  if (status == GE_OK)
+    status = IN_CONTEXT(cuStreamWaitEvent, stream_leads ? own : stream, event, 0);
+  drop(context, (ge_event *)event);
+  return status;
+}
+
 static ge_status poll_event(ge_context *context, ge_event *event, bool *done) {
   GE_TRY(enter(context));
   CUresult result = ge_cu.cuEventQuery((CUevent)event);
@@ -258,6 +269,7 @@ const ge_backend ge_cuda = {
     .record = record,
     .drop = drop,
     .follow = follow,
+    .join = join,
     .poll = poll_event,
     .await = await,
     .drain = drain,
