@@ -26,6 +26,8 @@ static int new_feature(lua_State *L) {
                                 .on_disk = ge_flag_field(L, 2, "on_disk"),
                                 .disk = {ge_flag_field(L, 2, "io_uring"), ge_flag_field(L, 2, "direct")},
                                 .route = ge_route_field(L, 2)};
+  lua_getfield(L, 2, "shards");
+  options.remote = lua_touserdata(L, -1);
   lua_getfield(L, 2, "in_place");
   lua_getfield(L, 2, "below");
   if (!lua_isnil(L, -2))

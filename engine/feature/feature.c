@@ -54,6 +54,7 @@ static ge_status open_feature(ge_feature *feature, ge_feature_options *options) 
   const ge_array *rows = &feature->table.rows;
   GE_TRY(ge_buffer_pool_new(2, &feature->moves));
   GE_TRY(ge_buffer_pool_new(8, &feature->plans));
+  feature->table.remote = options->remote;
   if (options->on_disk)
     GE_TRY(ge_disk_open(rows, &options->disk, &feature->table.disk));
   if (options->capacity > 0)
@@ -121,9 +122,9 @@ const ge_array *ge_feature_directory(const ge_feature *feature) {
   return feature->directory.buffer ? &feature->directory : NULL;
 }
 
-/* Misses fill the list from the front, and are read from disk. Hits fill it from the back. */
-static ge_status read_through_disk(ge_feature *feature, ge_workers *workers, const ge_array *ids,
-                                   const ge_array *rows, ge_counts *counts) {
+/* Misses fill the list from the front, and are read from the table. Hits fill it from the back. */
+static ge_status fetch_misses(ge_feature *feature, ge_workers *workers, const ge_array *ids,
+                              const ge_array *rows, ge_counts *counts) {
   int64_t count = ids->shape[0], misses = 0, hits = 0;
   ge_buffer *list = NULL;
   GE_TRY(ge_buffer_pool_take(feature->moves, 2 * (size_t)count * sizeof(ge_keyed), &list));
@@ -157,8 +158,9 @@ static ge_status look_up(ge_feature *feature, ge_workers *workers, const ge_requ
   const ge_cache *cache = &feature->cache;
   ge_row_source source = {&feature->table.rows, cache->slot_of, cache->rows.data};
   pthread_rwlock_rdlock(&feature->lock);
-  ge_status status = feature->table.disk ? read_through_disk(feature, workers, &request->ids, rows, counts)
-                                         : ge_take_rows(workers, source, &request->ids, rows, &counts->hits);
+  ge_status status = ge_table_is_in_memory(&feature->table)
+                         ? ge_take_rows(workers, source, &request->ids, rows, &counts->hits)
+                         : fetch_misses(feature, workers, &request->ids, rows, counts);
   if (cache->slot_of && request->firsts.buffer)
     counts->hits = count_hits(cache, request);
   pthread_rwlock_unlock(&feature->lock);

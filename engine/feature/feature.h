@@ -18,13 +18,15 @@ typedef struct ge_feature_options {
   int64_t capacity, lookahead;
   bool widen; /* f16 and bf16 rows come out as f32 */
   bool on_disk;
-  ge_disk_method disk; /* on return, what the system allowed */
-  ge_route route;      /* where rows arrive; without a GPU, on the host */
-  ge_array in_place;   /* the table as the GPU sees it, or else no array */
-  ge_feature *below;   /* or else NULL; it does not widen, and has no other driver than this feature's */
+  ge_disk_method disk;     /* on return, what the system allowed */
+  const ge_remote *remote; /* the ranks that hold the rows, or else NULL */
+  ge_route route;          /* where rows arrive; without a GPU, on the host */
+  ge_array in_place;       /* the table as the GPU sees it, or else no array */
+  ge_feature *below;       /* or else NULL; it does not widen, and has no other driver than this feature's */
 } ge_feature_options;
 
-/* Hits and misses count distinct nodes. */
+/* Hits and misses count distinct nodes. `disk_bytes` also counts what a sharded table gets from other ranks.
+ */
 typedef struct ge_counts {
   int64_t hits, misses, refilled, disk_bytes;
   int64_t gpu_hits, gpu_misses, gpu_refilled;

@@ -10,6 +10,7 @@ local options = require("gengine.config.options")
 local place = require("gengine.array.place")
 local schema = require("gengine.config.schema")
 local stats = require("gengine.stats")
+local storage = require("gengine.storage")
 local units = require("gengine.units")
 
 local feature = {}
@@ -36,7 +37,7 @@ end
 ---@field shape integer[] The table's shape.
 ---@field dtype ge.Dtype The type of gathered rows.
 ---@field device string Where gathered rows arrive.
----@field storage "mmap"|"memory"|"disk" How the table is read.
+---@field storage "mmap"|"memory"|"disk"|"sharded" How the table is read.
 ---@operator len: integer
 local Feature = {}
 
@@ -140,7 +141,7 @@ class.define("feature", {
 })
 
 ---@class ge.FeatureSettings
----@field storage "auto"|"mmap"|"memory"|"disk"
+---@field storage "auto"|ge.Storage
 ---@field device string
 ---@field widen boolean
 ---@field cache { host: table, gpu: table, order: string? }
@@ -228,8 +229,8 @@ end
 ---@param column ge.Array|ge.Feature
 ---@return ge.Array
 function feature.rows_to_pin(column)
-  if class.is(column, "feature") and state_of(column).storage == "disk" then
-    errors.fail("cannot pin a feature whose storage is disk")
+  if class.is(column, "feature") and not storage.is_in_memory(state_of(column).storage) then
+    errors.fail("cannot pin a feature whose storage is %s", state_of(column).storage)
   end
   return feature.rows(column)
 end
@@ -253,7 +254,7 @@ function feature.report(self, tally)
     tiers[runner.name] =
       { capacity = runner.capacity, share = runner.capacity / runner.node_count, extra = runner:stats() }
   end
-  return stats.report(tally, tiers)
+  return stats.report(tally, tiers, self and state_of(self).storage == "sharded")
 end
 
 return feature

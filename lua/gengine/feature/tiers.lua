@@ -59,7 +59,7 @@ local function in_place(state, settings)
   local rows, index = state.rows, device.index(state.device)
   if core.gpu_of(rows) then
     return core.freeze(rows)
-  elseif not index or state.storage == "disk" or state.capacities.host > 0 then
+  elseif not index or not storage.is_in_memory(state.storage) or state.capacities.host > 0 then
     return nil
   end
   local wanted = settings.pin_memory ~= false and (settings.in_place or state.capacities.gpu > 0)
@@ -79,6 +79,8 @@ end
 local function open_host_tier(state, wanted)
   if state.storage == "disk" then
     wanted.on_disk, wanted.io_uring, wanted.direct = true, storage.disk_methods()
+  elseif state.storage == "sharded" then
+    wanted.shards = storage.shard(state.rows)
   end
   local made, io_uring, direct = core.feature(state.rows, wanted)
   state.storage_detail = wanted.on_disk and storage.describe_disk(state.rows, io_uring, direct) or state.storage
