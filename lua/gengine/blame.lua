@@ -39,7 +39,8 @@ return function(problem)
     local inside = info.what == "main" and "main chunk"
       or info.name and ("function '%s'"):format(info.name)
       or "a function"
-    lines[#lines + 1] = ("\t%s:%d: in %s"):format(info.short_src, info.currentline, inside)
+    local line = ("\t%s:%d: in %s"):format(info.short_src, info.currentline, inside)
+    lines[#lines + 1] = line ~= lines[#lines] and line or nil
   end
   return table.concat(lines, "\n")
 end

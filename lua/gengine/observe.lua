@@ -1,6 +1,7 @@
 -- What a run records beside its work: a timeline for --trace, and a line an epoch for --metrics.
 local core = require("gengine.core")
 local errors = require("gengine.errors")
+local launcher = require("gengine.launcher")
 
 local observe = {}
 
@@ -73,17 +74,26 @@ function observe.finish()
   end
 end
 
+---Each rank of a job writes a file of its own: "run.json" becomes "run.rank1.json".
+---@param path string
+---@return string
+local function own_path(path)
+  local launch = launcher.find()
+  local extension = path:match("[^/](%.[^./]*)$") or ""
+  return launch.world == 1 and path or ("%s.rank%d%s"):format(path:sub(1, #path - #extension), launch.rank, extension)
+end
+
 ---Starts to record. The files are made now, so that a wrong path shows before the run.
 ---@param paths { trace: string?, metrics: string? }
 function observe.start(paths)
   if paths.trace then
-    timeline = require("gengine.observe.timeline")(paths.trace)
+    timeline = require("gengine.observe.timeline")(own_path(paths.trace))
     finishers[#finishers + 1] = function()
       timeline:write()
     end
   end
   if paths.metrics then
-    metrics = require("gengine.observe.metrics")(paths.metrics)
+    metrics = require("gengine.observe.metrics")(own_path(paths.metrics))
     finishers[#finishers + 1] = function()
       metrics:flush()
     end

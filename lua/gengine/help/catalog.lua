@@ -20,6 +20,7 @@ require("gengine.policy.driver")
 ---@field kind? string A kind of userdata.
 ---@field doc ge.Doc
 ---@field functions ge.HelpFunction[]
+---@field members table<string, function|true> What it really has, documented or not.
 
 ---@type table[]
 local groups = {
@@ -47,12 +48,39 @@ local groups = {
   { variable = "plot", type = "ge.Plot" },
 }
 
+-- The list above sets the order and the short names. Whatever else is public follows it.
+local listed = {}
+for _, group in ipairs(groups) do
+  listed[group.type] = true
+end
+
+---@param group table
+local function discover(group)
+  if not listed[group.type] then
+    groups[#groups + 1], listed[group.type] = group, true
+  end
+end
+
+for _, field in ipairs(assert(sources.of_type("ge.Library")).fields) do
+  if type(ge[field.name]) == "table" then
+    discover({ variable = "ge." .. field.name, type = field.type, value = ge[field.name] })
+  end
+end
+for _, kind in ipairs(errors.sorted_keys(core.metatables)) do
+  if core.metatables[kind].__members then
+    discover({ variable = kind, type = "ge." .. kind:gsub("^%l", string.upper), kind = kind })
+  end
+end
+for _, name in ipairs(errors.sorted_keys(class.published)) do
+  discover({ variable = name:sub(4):lower(), type = name })
+end
+
 for _, group in ipairs(groups) do
   local members = group.kind and core.metatables[group.kind].__members()
     or class.members(group.value or class.published[group.type])
-  group.doc, group.functions = sources.of_type(group.type), {}
+  group.doc, group.functions, group.members = sources.of_type(group.type) or sources.blank(), {}, members
   for _, key in ipairs(errors.sorted_keys(members)) do
-    local doc = members[key] ~= true and sources.of_function(members[key] --[[@as function]])
+    local doc = members[key] ~= true and (sources.of_function(members[key] --[[@as function]]) or sources.blank())
     if doc and not doc.is_private then
       local name = group.variable .. (group.value and "." or ":") .. key
       table.insert(group.functions, { name = name, key = key, func = members[key], doc = doc })

@@ -37,6 +37,18 @@ local function signature(entry)
   return ("%s(%s)"):format(entry.name, parameters(entry.doc))
 end
 
+---@param func function
+---@return string? signature Nil unless it is public.
+function render.signature_of(func)
+  for _, group in ipairs(catalog) do
+    for _, entry in ipairs(group.functions) do
+      if entry.func == func then
+        return signature(entry)
+      end
+    end
+  end
+end
+
 ---The keys of a parameter that is a table of options.
 ---@param param ge.DocItem
 ---@return ge.DocItem[]

@@ -15,6 +15,7 @@ local sources = {}
 ---@field params ge.DocItem[]
 ---@field returns ge.DocItem[]
 ---@field fields ge.DocItem[] Inherited ones too.
+---@field hidden table<string, boolean> The names of the private fields.
 ---@field is_private? boolean
 
 local HIDDEN = { package = true, protected = true }
@@ -58,7 +59,7 @@ end
 ---@param lines string[]
 ---@return ge.Doc
 local function parse(lines)
-  local doc, prose = { lines = {}, params = {}, returns = {}, fields = {} }, {}
+  local doc, prose = { lines = {}, params = {}, returns = {}, fields = {}, hidden = {} }, {}
   for _, line in ipairs(lines) do
     local tag, rest = line:match("^%-%-%-@(%a+) ?(.*)$")
     local name, after_name = (rest or ""):match("^(%S*) ?(.*)$")
@@ -71,11 +72,14 @@ local function parse(lines)
         end
       end
       items[#items + 1] = { name = name, type = kind, text = text }
+    elseif tag == "field" and HIDDEN[name] then
+      doc.hidden[after_name:match("^[%w_]*")] = true
     elseif tag == "return" then
       local kind, text = split_type(rest)
       table.insert(doc.returns, { name = "", type = kind, text = text })
     elseif tag == "class" and name:match(":$") then
-      doc.fields = { unpack(assert(sources.of_type(after_name)).fields) }
+      local parent = assert(sources.of_type(after_name))
+      doc.fields, doc.hidden = parent.fields, parent.hidden
     elseif line:match("^%-%-%-Example: ") then
       doc.example = line:match(": (.*)$")
     elseif not tag then
@@ -86,6 +90,11 @@ local function parse(lines)
   end
   doc.text = table.concat(prose, " ")
   return doc
+end
+
+---@return ge.Doc
+function sources.blank()
+  return parse({})
 end
 
 ---The comment that holds a line, or that ends just above it.

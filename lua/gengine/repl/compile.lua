@@ -20,10 +20,16 @@ local function hoist_locals(source)
       end
       local has_value = names == "function" or source:match("^%s*=", rest + #names)
       result, copied =
-        result .. source:sub(copied + 1, at - 1) .. names .. (has_value and "" or " = nil;"), rest + #names - 1
+        result .. source:sub(copied + 1, at - 1) .. names .. (has_value and "" or " = nil do end"), rest + #names - 1
     end
   end
   return result .. source:sub(copied + 1)
+end
+
+---@param ... any
+---@return any ...
+local function pass(...)
+  return ...
 end
 
 ---@param source string
@@ -34,7 +40,11 @@ return function(source)
   source = source:gsub("^%s*=", "")
   local expression, as_expression = loadstring("return " .. source, "=input")
   if expression then
-    return expression
+    -- As an argument it is no tail call, so an error in it still finds the line that was typed.
+    local framed = loadstring("return (...)(" .. source:gsub(";%s*$", "") .. "\n)", "=input") or expression
+    return function()
+      return framed(pass)
+    end
   end
   local statements, problem = loadstring(source, "=input")
   if statements then

@@ -1,4 +1,5 @@
 -- Any value as the REPL shows it.
+local class = require("gengine.class")
 local errors = require("gengine.errors")
 local units = require("gengine.units")
 
@@ -13,6 +14,11 @@ local function inspect(value, depth)
     return depth == 0 and value or (("%q"):format(value):gsub("\\\n", "\\n"))
   elseif type(value) == "number" and value % 1 == 0 then
     return units.exact(value)
+  elseif type(value) == "function" then
+    local signature = errors.is_internal(debug.getinfo(value, "S")) and require("gengine.help.render").signature_of(value)
+    return signature and "function " .. signature or tostring(value)
+  elseif depth > 0 and class.is(value, "array") then
+    return (tostring(value):match("[^\n]*"))
   elseif type(value) ~= "table" or (type(metatable) == "table" and metatable.__tostring) then
     return tostring(value)
   elseif depth == DEEPEST then
