@@ -12,6 +12,8 @@ local stats = {}
 ---@field capacity integer
 ---@field refilled integer Rows that `cache:refill` loaded.
 ---@field share? number For the GPU: the part of the table that it holds.
+---@field local_hits? integer For the GPU: the hits in its own memory.
+---@field peer_hits? integer For the GPU: the hits on the other GPUs of its clique. Its misses are the host's rows.
 
 ---Counts and times, as a plain table. A feature has only its tiers and `disk_bytes`.
 ---Example: print(loader:stats().verdict)
@@ -45,6 +47,7 @@ local FIELDS = {
   "gpu_hits",
   "gpu_misses",
   "gpu_refilled",
+  "peer_hits",
   unpack(STAGES),
 }
 local TIER_FIELDS = { hits = true, misses = true, hit_rate = true, capacity = true, refilled = true }
@@ -71,7 +74,7 @@ end
 ---@return ge.Tally amounts
 function stats.with_counts(amounts, ...)
   amounts.hits, amounts.misses, amounts.refilled, amounts.disk_bytes = ...
-  amounts.gpu_hits, amounts.gpu_misses, amounts.gpu_refilled = select(5, ...)
+  amounts.gpu_hits, amounts.gpu_misses, amounts.gpu_refilled, amounts.peer_hits = select(5, ...)
   return amounts
 end
 
@@ -119,6 +122,7 @@ function stats.report(tally, tiers)
     disk_bytes = tally.disk_bytes,
   }
   report.gpu.share = tiers.gpu and tiers.gpu.share or 0
+  report.gpu.local_hits, report.gpu.peer_hits = tally.gpu_hits - (tally.peer_hits or 0), tally.peer_hits or 0
   if tally.batches then
     report.batches, report.nodes, report.edges, report.bytes = tally.batches, tally.nodes, tally.edges, tally.bytes
     report.seconds = {}
