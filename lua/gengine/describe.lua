@@ -120,6 +120,17 @@ local function choice(key, given, chosen)
   return ("%s %s%s"):format(key, chosen, given == "auto" and " (auto)" or "")
 end
 
+---What the keys that may be `auto` came to.
+---@param state ge.LoaderState
+---@return table
+function describe.choices(state)
+  local storage = {}
+  for name, column in pairs(state.features) do
+    storage[name] = column.storage
+  end
+  return { device = state.device, mode = state.mode, threads = state.threads, storage = storage }
+end
+
 ---@param state ge.LoaderState
 ---@param length integer
 ---@return string

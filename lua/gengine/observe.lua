@@ -61,9 +61,10 @@ end
 ---@param epoch integer
 ---@param cfg table
 ---@param read_stats fun(): ge.Stats
-function observe.epoch(epoch, cfg, read_stats)
+---@param chosen? table What each `auto` of the config became.
+function observe.epoch(epoch, cfg, read_stats, chosen)
   if metrics then
-    metrics:begin(epoch, cfg, read_stats)
+    metrics:begin({ epoch = epoch, config = cfg, chosen = chosen }, read_stats)
   end
 end
 
@@ -74,13 +75,13 @@ function observe.finish()
   end
 end
 
----Each rank of a job writes a file of its own: "run.json" becomes "run.rank1.json".
+---Each rank of a job writes a file of its own: after rank 0, "run.json" becomes "run.rank1.json".
 ---@param path string
 ---@return string
 local function own_path(path)
   local launch = launcher.find()
   local extension = path:match("[^/](%.[^./]*)$") or ""
-  return launch.world == 1 and path or ("%s.rank%d%s"):format(path:sub(1, #path - #extension), launch.rank, extension)
+  return launch.rank == 0 and path or ("%s.rank%d%s"):format(path:sub(1, #path - #extension), launch.rank, extension)
 end
 
 ---Starts to record. The files are made now, so that a wrong path shows before the run.

@@ -170,7 +170,7 @@ end
 ---@return ge.Plot
 function plot.lines(series, given)
   local chart, drawn, total = options.copy(options.read(LINE_OPTIONS, given)), 0, 0
-  series = (type(series) ~= "table" or series[1]) and { [""] = series } or series
+  series = (type(series) ~= "table" or series[1] or series.x and series.y) and { [""] = series } or series
   chart.series = {}
   for number, name in
     ipairs(errors.sorted_keys(series --[[@as table]]))

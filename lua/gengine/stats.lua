@@ -15,12 +15,13 @@ local stats = {}
 ---@field local_hits? integer For the GPU: the hits in its own memory.
 ---@field peer_hits? integer For the GPU: the hits on the other GPUs of its clique. Its misses are the host's rows.
 
----Counts and times, as a plain table. A feature has only its tiers and `disk_bytes`.
+---Counts and times, as a plain table. A feature has only its tiers, `disk_bytes` and `remote_bytes`.
 ---Example: print(loader:stats().verdict)
 ---@class ge.Stats
 ---@field host ge.TierStats `hits`, `misses`, `hit_rate`, `capacity`, `refilled`, and what the policy's `stats` adds.
 ---@field gpu ge.TierStats The same for the GPU cache, and the `share` of the table that it holds.
 ---@field disk_bytes integer Read from disk for the cached column.
+---@field remote_bytes integer Received from other ranks for the cached column, with `storage: sharded`.
 ---@field batches? integer Those consumed.
 ---@field nodes? integer In those batches.
 ---@field edges? integer In those batches.
@@ -114,12 +115,14 @@ end
 
 ---@param tally ge.Tally Without `batches` for a feature.
 ---@param tiers { host: ge.TierFacts?, gpu: ge.TierFacts? } Those that hold rows.
+---@param sharded? boolean Whether the bytes that the engine fetched came from other ranks.
 ---@return ge.Stats
-function stats.report(tally, tiers)
+function stats.report(tally, tiers, sharded)
   local report = {
     host = report_tier(tally.hits, tally.misses, tally.refilled, tiers.host),
     gpu = report_tier(tally.gpu_hits, tally.gpu_misses, tally.gpu_refilled, tiers.gpu),
-    disk_bytes = tally.disk_bytes,
+    disk_bytes = sharded and 0 or tally.disk_bytes,
+    remote_bytes = sharded and tally.disk_bytes or 0,
   }
   report.gpu.share = tiers.gpu and tiers.gpu.share or 0
   report.gpu.local_hits, report.gpu.peer_hits = tally.gpu_hits - (tally.peer_hits or 0), tally.peer_hits or 0

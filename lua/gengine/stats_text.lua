@@ -8,7 +8,9 @@ local text = {}
 
 local STAGES = { "sample", "plan", "gather", "copy", "wait", "loop" }
 local TIERS = { "gpu", "host" }
-local COUNTED = { hits = true, misses = true, hit_rate = true, capacity = true, refilled = true, share = true }
+local COUNTED =
+  { hits = true, misses = true, hit_rate = true, capacity = true, share = true, local_hits = true }
+local RARE = { refilled = true, peer_hits = true }
 
 ---Below this share of an epoch, a wait is not worth advice.
 local SMALL_SHARE = 0.1
@@ -21,6 +23,14 @@ local SMALL_SHARE = 0.1
 ---@field lazy_column? string How to prefetch the latest column that was read lazily.
 
 ---@param report ge.Stats
+---@return string? source Where the rows that missed came from, unless that is memory.
+---@return integer bytes
+local function fetched(report)
+  local source = report.disk_bytes > 0 and "from disk" or report.remote_bytes > 0 and "from other ranks" or nil
+  return source, report.disk_bytes + report.remote_bytes
+end
+
+---@param report ge.Stats
 ---@param stage string
 ---@return string
 local function advice_for(report, stage)
@@ -30,8 +40,8 @@ local function advice_for(report, stage)
     return "a static cache.host.policy, such as presample, needs no plan"
   elseif stage == "copy" then
     return "raise cache.gpu.size"
-  elseif report.disk_bytes > 0 then
-    return "its rows come from disk, so raise cache.host.size"
+  elseif fetched(report) then
+    return ("its rows come %s, so raise cache.host.size"):format((fetched(report)))
   end
   return "raise loader.threads if there are idle CPUs, or store the column as f16"
 end
@@ -77,7 +87,8 @@ function text.line(report)
       parts[#parts + 1] = ("%shit rate %.1f%%"):format(name == "gpu" and "GPU " or "", 100 * tier.hit_rate)
     end
   end
-  parts[#parts + 1] = report.disk_bytes > 0 and units.bytes(report.disk_bytes) .. " from disk" or nil
+  local source, bytes = fetched(report)
+  parts[#parts + 1] = source and units.bytes(bytes) .. " " .. source
   return table.concat(parts, ", ")
 end
 
@@ -89,9 +100,8 @@ local function add_loader_rows(report, rows)
   rows[2] = { "nodes", units.count(report.nodes), units.count(report.nodes / batches) }
   rows[3] = { "edges", units.count(report.edges), units.count(report.edges / batches) }
   rows[4] = { "gathered", units.bytes(report.bytes), units.bytes(report.bytes / batches) }
-  rows[5] = report.disk_bytes > 0
-      and { "from disk", units.bytes(report.disk_bytes), units.bytes(report.disk_bytes / batches) }
-    or nil
+  local source, bytes = fetched(report)
+  rows[5] = source and { source, units.bytes(bytes), units.bytes(bytes / batches) }
   for _, stage in ipairs(STAGES) do
     local seconds = report.seconds[stage]
     rows[#rows + 1] = seconds > 0 and { stage, units.seconds(seconds), ("%.3f ms"):format(1000 * seconds / batches) }
@@ -114,13 +124,13 @@ function text.table(report)
       local rate = ("%.1f%%"):format(100 * tier.hit_rate)
       tiers[#tiers + 1] = { name, units.count(tier.capacity), units.count(tier.hits), units.count(tier.misses), rate }
       for _, key in ipairs(errors.sorted_keys(tier)) do
-        local is_shown = not COUNTED[key] or key == "refilled" and tier[key] > 0
+        local is_shown = RARE[key] and tier[key] > 0 or not (RARE[key] or COUNTED[key])
         extras[#extras + 1] = is_shown and { ("%s.%s"):format(name, printable(key)), units.exact(tier[key]) } or nil
       end
     end
   end
-  extras[#extras + 1] = not report.batches and report.disk_bytes > 0 and { "from disk", units.bytes(report.disk_bytes) }
-    or nil
+  local source, bytes = fetched(report)
+  extras[#extras + 1] = source and not report.batches and { source, units.bytes(bytes) } or nil
   parts[#parts + 1] = tiers[2] and units.table(tiers)
   parts[#parts + 1] = extras[1] and units.table(extras)
   parts[#parts + 1] = report.verdict and colour("bold", "verdict: ") .. report.verdict

@@ -49,7 +49,7 @@ describe("--metrics #slow", function()
 
   it("refuses a table that holds itself, and loses nothing", function()
     local path = support.path("metrics.jsonl")
-    support.contains(select(3, run(path, EPOCHS .. "local t = {} t.t = t ge.metrics(t)")), "nested")
+    support.contains(select(3, run(path, EPOCHS .. "local t = {} t.t = t ge.metrics(t)")), "contains itself")
     assert.equal(2, #json.read_lines(path))
   end)
 

@@ -94,7 +94,7 @@ describe("the verdict", function()
       seconds[stage] = seconds[stage] or 1
     end
     setup = setmetatable(setup or {}, { __index = { threads = 4, depth = 2, lazy_seconds = 0 } })
-    return stats_text.verdict({ batches = 1, seconds = seconds, disk_bytes = disk_bytes or 0 }, setup)
+    return stats_text.verdict({ batches = 1, seconds = seconds, disk_bytes = disk_bytes or 0, remote_bytes = 0 }, setup)
   end
 
   it("names the slowest stage and an option that would help", function()

@@ -126,17 +126,19 @@ function sources.of_function(func)
   end)
 end
 
+---A class may be opened again in other files, to add methods. Its help is the longest of its comments.
 ---@param name string A class or an alias, such as "ge.Array".
 ---@return ge.Doc?
 function sources.of_type(name)
-  local pattern = "%-%-%-@[ac]l[ai][as]s " .. name:gsub("%.", "%%.") .. "%f[^%w]"
+  local pattern, longest = "%-%-%-@[ac]l[ai][as]s " .. name:gsub("%.", "%%.") .. "%f[^%w]", nil
   for _, text in pairs(all_texts()) do
-    if text:find(" " .. name, 1, true) and text:find(pattern) then
-      return comment_at(text, function(_, line)
+    local doc = text:find("s " .. name, 1, true)
+      and comment_at(text, function(_, line)
         return line:find(pattern) == 1
       end)
-    end
+    longest = doc and (not longest or #doc.lines > #longest.lines) and doc or longest
   end
+  return longest
 end
 
 return sources

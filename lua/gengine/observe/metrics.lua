@@ -1,5 +1,6 @@
 -- A line of JSON for each epoch. A line is written when the next epoch begins, so that the script can add to it.
 local core = require("gengine.core")
+local device = require("gengine.device")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
 local json = require("gengine.json")
@@ -32,6 +33,8 @@ function Metrics:flush()
   local line = self.line
   if line then
     line.format, line.version, line.hardware = FORMAT, core.version, self.hardware
+    local gpu = line.chosen and device.index(line.chosen.device)
+    line.hardware.gpu = gpu and core.gpu_describe(gpu) or nil
     line.stats = self.read_stats and self.read_stats()
     self.line, self.read_stats = nil, nil
     local written, problem = self.file:write(json.encode(line) .. "\n")
@@ -41,13 +44,12 @@ function Metrics:flush()
   end
 end
 
----@param epoch integer
----@param cfg table
+---@param line table
 ---@param read_stats fun(): ge.Stats
-function Metrics:begin(epoch, cfg, read_stats)
+function Metrics:begin(line, read_stats)
   self:flush()
-  self.line, self.read_stats =
-    { epoch = epoch, started = os.date("!%Y-%m-%dT%H:%M:%SZ"), config = cfg, script = {} }, read_stats
+  line.started, line.script = os.date("!%Y-%m-%dT%H:%M:%SZ"), {}
+  self.line, self.read_stats = line, read_stats
 end
 
 ---@param values table
