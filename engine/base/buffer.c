@@ -28,6 +28,10 @@ ge_status ge_buffer_new(size_t bytes, ge_buffer **buffer) {
   return GE_OK;
 }
 
+bool ge_buffer_has_own_pages(const ge_buffer *buffer) {
+  return buffer->dispose == free_buffer && ge_has_own_pages(buffer->data);
+}
+
 ge_buffer *ge_buffer_retain(ge_buffer *buffer) {
   if (buffer)
     buffer->references++;

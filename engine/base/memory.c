@@ -79,6 +79,12 @@ void ge_free(void *memory) {
     free(block.base);
 }
 
+bool ge_has_own_pages(const void *memory) {
+  header block;
+  memcpy(&block, (const char *)memory - LINE, sizeof block);
+  return block.mapped > 0;
+}
+
 char *ge_copy_string(const char *text) {
   size_t bytes = strlen(text) + 1;
   char *copy = ge_allocate(bytes);

@@ -9,6 +9,8 @@
  * memory until they are touched. */
 void *ge_allocate(size_t bytes);
 void ge_free(void *memory);
+/* Whether a block is a mapping that starts on a page and shares its last with nothing. */
+bool ge_has_own_pages(const void *memory);
 char *ge_copy_string(const char *text);
 
 /* Memory that only grows. Its contents do not survive growth. */

@@ -45,4 +45,11 @@ void ge_span_end(void) {
   open_span.activity.stage = NULL;
 }
 
+void ge_span_move_on(const char *stage) {
+  ge_activity activity = open_span.activity;
+  ge_span_end();
+  if (activity.stage)
+    ge_span_begin((ge_activity){stage, activity.epoch, activity.index}, false);
+}
+
 ge_activity ge_current_activity(void) { return open_span.activity; }

@@ -25,4 +25,6 @@ const ge_span *ge_timeline_spans(int64_t *count);
 /* Brackets this thread's work. Spans do not nest. */
 void ge_span_begin(ge_activity activity, bool helping);
 void ge_span_end(void);
+/* Ends this thread's span, if one is open, and begins another stage of the same batch. */
+void ge_span_move_on(const char *stage);
 ge_activity ge_current_activity(void);

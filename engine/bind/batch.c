@@ -96,8 +96,9 @@ int ge_push_counts(lua_State *L, ge_counts counts) {
   return push_numbers(L,
                       (double[]){(double)counts.hits, (double)counts.misses, (double)counts.refilled,
                                  (double)counts.disk_bytes, (double)counts.gpu_hits,
-                                 (double)counts.gpu_misses, (double)counts.gpu_refilled},
-                      7);
+                                 (double)counts.gpu_misses, (double)counts.gpu_refilled,
+                                 (double)counts.peer_hits},
+                      8);
 }
 
 static int cache_counts(lua_State *L) { return ge_push_counts(L, check_batch(L)->stats.cached); }

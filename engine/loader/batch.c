@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/system.h"
+#include "engine/base/timeline.h"
 
 ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
                           int parts, ge_batch **batch) {
@@ -32,6 +33,7 @@ static ge_status send_array(ge_route route, ge_array *array) {
 }
 
 ge_status ge_batch_send(ge_batch *batch, ge_route route) {
+  ge_span_move_on("copy");
   double start = ge_now();
   ge_sample *sample = &batch->sample;
   GE_TRY(send_array(route, &sample->nodes));

@@ -41,6 +41,7 @@ static ge_status request_from_gpu(const ge_recipe *recipe, const ge_array *seeds
   nodes->on_gpu = ge_array_share(&sample->nodes);
   nodes->directory = directory ? directory->buffer : NULL;
   nodes->hits = sample->hits;
+  nodes->peer_hits = sample->peer_hits;
   for (int i = 0; i < recipe->column_count && !ge_request_is_on_host(nodes); i++) {
     if (ge_column_has_policy(&recipe->columns[i])) {
       ge_request partial = *nodes;

@@ -29,7 +29,7 @@ typedef struct ge_block {
 typedef struct ge_sample {
   ge_array nodes; /* i32: the seeds, then each hop's new nodes in ascending order */
   int64_t seed_count;
-  int64_t hits; /* see ge_sampler_run */
+  int64_t hits, peer_hits; /* see ge_sampler_run */
   int hops;
   ge_block blocks[GE_MAX_HOPS]; /* nearest the seeds first */
 } ge_sample;

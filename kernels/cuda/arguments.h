@@ -56,7 +56,10 @@ typedef struct ge_hop_arguments {
   int32_t *position; /* of each known node */
 } ge_hop_arguments;
 
-/* Counts the cached among nodes [first, extent->nodes). */
+/* Set in a GPU's copy of a clique's directory, for a slot that another GPU holds. */
+enum { GE_ON_PEER = 1 << 30 };
+
+/* Counts the cached among nodes [first, extent->nodes) in hits[0], and those on a peer in hits[1]. */
 typedef struct ge_hit_arguments {
   const int32_t *nodes, *slot_of;
   const ge_extent *extent;
@@ -74,11 +77,12 @@ typedef struct ge_degree_arguments {
  * from `table`. Without ids it is row i. It goes to row targets[i] of `out`, or without targets to row i. */
 typedef struct ge_gather_arguments {
   const char *table, *cache;
+  const char *const *parts; /* if given, slot s is row s / part_count of parts[s % part_count] */
   const void *ids;
   const int32_t *slot_of, *targets;
   char *out;
   int64_t count, row_bytes;
-  int32_t id_bytes, word_bytes;
+  int32_t id_bytes, word_bytes, part_count;
   int32_t group; /* lanes a row, a power of two up to a warp */
   int32_t tile;  /* rows a block at a time, at most GE_BLOCK */
 } ge_gather_arguments;

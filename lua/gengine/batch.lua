@@ -3,6 +3,7 @@ local class = require("gengine.class")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local lease = require("gengine.array.lease")
+local make = require("gengine.array.make")
 local units = require("gengine.units")
 
 local batch = {}
@@ -176,6 +177,14 @@ class.define("batch", {
       local lines = { ("batch %d of epoch %d: %s seeds, %s nodes"):format(self.index, self.epoch, seeds, nodes) }
       for number, each in ipairs(self.blocks) do
         lines[number + 1] = "  " .. tostring(each)
+      end
+      -- Printing gathers nothing, so it lists the columns that are here already.
+      local state = state_of(self)
+      for _, scope in ipairs({ "node.", "seed." }) do
+        for _, name in ipairs(errors.sorted_keys(state.source.names.node)) do
+          local rows = part(self, scope .. name)
+          lines[#lines + 1] = rows and ("  %s%s %s"):format(scope, name, make.label(rows)) or nil
+        end
       end
       return table.concat(lines, "\n")
     end,

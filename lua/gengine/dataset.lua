@@ -40,6 +40,7 @@ function Dataset:save(path, given)
 end
 
 ---The ids that nodes had in the imported files: an i64 array, or a list of strings. One id gives one value.
+---Example: data:original_ids{ 0, 1 }
 ---@param ids ge.Ids|integer
 ---@return any
 function Dataset:original_ids(ids)
@@ -50,6 +51,7 @@ function Dataset:original_ids(ids)
 end
 
 ---The nodes that had these ids in the imported files, as an array. One id gives one number.
+---Example: data:find_nodes(data:original_ids{ 0, 1 })
 ---@param originals any Integers or strings: one, a list or an array.
 ---@return any
 function Dataset:find_nodes(originals)
@@ -60,6 +62,7 @@ end
 
 ---The names of labels, as a list: by default, of every class. One label gives one name. A class without a name
 ---is called by its number, and a missing label is "".
+---Example: data:class_names(data.node.y:slice(0, 3))
 ---@param labels? ge.Ids|integer
 ---@param column? string Another column that was imported from text, such as "edge.kind".
 ---@return any

@@ -12,6 +12,12 @@ end
 ---@type table<string, boolean>
 local announced = {}
 
+---Where notices go. The ranks of a job replace it, so that rank 0 speaks for all.
+---@param text string
+function errors.announce(text)
+  io.stderr:write("gengine: ", text, "\n")
+end
+
 ---Writes a line to standard error, once.
 ---@param format string
 ---@param ... any
@@ -19,7 +25,7 @@ function errors.notice(format, ...)
   local text = format:format(...)
   if not announced[text] then
     announced[text] = true
-    io.stderr:write("gengine: ", text, "\n")
+    errors.announce(text)
   end
 end
 

@@ -23,6 +23,7 @@ local MOST_NODES = 2 ^ 31 - 1
 ---@field edge_ids ge.Array? The id of the edge at each position; nil if that is the position itself.
 ---@field device string Where it is, such as "cpu".
 local Graph = {}
+graph.Graph = Graph
 
 ---@param self ge.Graph
 ---@param format "out"|"coo"
@@ -145,6 +146,7 @@ function Graph:to(name)
 end
 
 ---Validates the graph and page-locks its formats in place, so that a GPU can read them.
+---Example: g:pin(); print(g:is_pinned()); g:unpin()
 ---@return ge.Graph self
 function Graph:pin()
   graph_place.validate(self)
@@ -152,12 +154,16 @@ function Graph:pin()
   return self
 end
 
+---Undoes `pin`.
+---Example: g:pin():unpin()
 ---@return ge.Graph self
 function Graph:unpin()
   place.unpin(graph_place.arrays(self))
   return self
 end
 
+---Whether `pin` has page-locked the graph.
+---Example: print(g:is_pinned())
 ---@return boolean
 function Graph:is_pinned()
   return graph_place.is_pinned(self)
@@ -196,7 +202,9 @@ class.define("graph", {
   },
   meta = {
     __tostring = function(self)
-      return ("graph of %s nodes and %s edges"):format(units.count(self.node_count), units.count(self.edge_count))
+      local nodes, edges = units.count(self.node_count), units.count(self.edge_count)
+      local where = self.device ~= "cpu" and " on " .. self.device or self:is_pinned() and " (pinned)" or ""
+      return ("graph of %s nodes and %s edges%s"):format(nodes, edges, where)
     end,
   },
 })

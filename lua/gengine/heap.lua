@@ -20,6 +20,11 @@ local heap_set = ffi.cast("void (*)(double *, int32_t *, int32_t *, int32_t, dou
 local Heap = class.publish("ge.Heap", {})
 Heap.__index = Heap
 
+---@return string
+function Heap:__tostring()
+  return ("heap for %d slots"):format(self.capacity)
+end
+
 ---Gives a slot its key, or a new one.
 ---Example: heap:set(3, 0.5)
 ---@param slot integer

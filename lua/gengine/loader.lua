@@ -5,6 +5,7 @@ local columns = require("gengine.loader.columns")
 local config = require("gengine.config")
 local core = require("gengine.core")
 local dataset = require("gengine.dataset")
+local describe = require("gengine.describe")
 local device = require("gengine.device")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
@@ -16,7 +17,6 @@ local place = require("gengine.array.place")
 local sampler = require("gengine.sampler")
 local stats = require("gengine.stats")
 local stats_text = require("gengine.stats_text")
-local units = require("gengine.units")
 
 local loader = {}
 
@@ -133,7 +133,7 @@ function Loader:epoch(epoch)
   options.check(EPOCH, epoch, "the epoch")
   drive_caches(self)
   local tally, current, handed_over = stats.tally(), nil, 0
-  observe.epoch(epoch, state.cfg, function()
+  observe.epoch(epoch, state.cfg, function(, describe.choices(state))
     return report(state, tally)
   end)
   core.loader_start(self, epoch)
@@ -208,21 +208,7 @@ class.define("loader", {
     end,
     __tostring = function(self)
       local state = state_of(self)
-      if state.closed then
-        return "closed loader"
-      end
-      local cfg = state.cfg
-      local text = ("loader of %s batches of %s seeds, fan-outs %s, %d threads, depth %d"):format(
-        units.count(#self),
-        units.count(cfg.loader.batch_size),
-        table.concat(cfg.sampler.fanouts, " "),
-        state.threads,
-        cfg.loader.prefetch.depth
-      )
-      if state.device ~= "cpu" then
-        text = ("%s, to %s, sampler.mode %s"):format(text, state.device, state.mode)
-      end
-      return state.columns.cached and ("%s\n  %s: %s"):format(text, cfg.cache.column, state.columns.cached) or text
+      return state.closed and "closed loader" or describe.loader(state, #self)
     end,
   },
 })

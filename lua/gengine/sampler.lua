@@ -40,6 +40,7 @@ local NO_COLUMNS = {
 ---@class ge.Sampler
 ---@field graph ge.Graph The graph that it samples.
 local Sampler = {}
+sampler.Sampler = Sampler
 
 ---In mode auto, a pinned graph is sampled where the seeds are, by a second sampler for each GPU.
 ---@param self ge.Sampler

@@ -201,8 +201,9 @@ function calls.start(...)
     result.order = core.freeze(settings.order and slots:demote(settings.order) or slots:rank(hooks.rank()))
     slots:fill(result.order, hooks.insert)
   end
-  if not result.dynamic then
-    -- No plan will ever name a slot, so the rows can lie in the order in which batches read them.
+  if not result.dynamic and settings.tier == "host" then
+    -- No plan will ever name a slot, so the rows can lie in the order in which batches read them. A clique of GPUs
+    -- deals its slots in turn, so there the rank's order balances the hot rows.
     result.holders = slots.holders:take(slots.holders:argsort())
   end
   visit_nodes = new_node_loops(slots, hooks)
