@@ -133,9 +133,9 @@ function Loader:epoch(epoch)
   options.check(EPOCH, epoch, "the epoch")
   drive_caches(self)
   local tally, current, handed_over = stats.tally(), nil, 0
-  observe.epoch(epoch, state.cfg, function(, describe.choices(state))
+  observe.epoch(epoch, state.cfg, function()
     return report(state, tally)
-  end)
+  end, describe.choices(state))
   core.loader_start(self, epoch)
   state.tallies.epoch, state.in_epoch = tally, true
   local function iterator()
