@@ -7,7 +7,10 @@ PyObject *raise_status(ge_status status, const char *message) {
                        [GE_NO_MEMORY] = PyExc_MemoryError,   [GE_IO_ERROR] = PyExc_OSError,
                        [GE_POLICY_ERROR] = PyExc_ValueError, [GE_INTERRUPTED] = PyExc_KeyboardInterrupt,
                        [GE_DEVICE_ERROR] = PyExc_OSError};
-  PyErr_Format(kinds[status], "%s", message);
+  if (status == GE_INTERRUPTED)
+    PyErr_SetNone(kinds[status]);
+  else
+    PyErr_Format(kinds[status], "%s", message);
   return NULL;
 }
 

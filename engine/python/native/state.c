@@ -200,6 +200,8 @@ static int invoke(lua_State *L) {
   if ((it->may_wait ? call_without_gil(L, count) : lua_pcall(L, count, 1, 0)) != 0)
     return lua_error(L);
   it->result = read_value(L, lua_gettop(L), 0);
+  push_function(L, "settle");
+  lua_call(L, 0, 0);
   return 0;
 }
 
@@ -217,6 +219,7 @@ static PyObject *run(invocation it) {
     if (!PyErr_Occurred())
       raise_status(status, message);
     lua_pop(L, 1);
+    Py_CLEAR(it.result);
   }
   leave();
   return it.result;

@@ -1,0 +1,10 @@
+"""gengine feeds graph neural networks. gengine.pyg, gengine.dgl and gengine.quiver stand in for those loaders."""
+
+from ._batch import Batch, Block
+from ._bridge import Stats
+from ._dataset import Dataset
+from ._loader import Loader
+from ._native import Array
+from ._native import version as __version__
+
+__all__ = ["Array", "Batch", "Block", "Dataset", "Loader", "Stats", "__version__"]

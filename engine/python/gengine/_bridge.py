@@ -1,0 +1,89 @@
+"""Python's values as the Lua library takes them. The functions that are called are in lua/gengine/python.lua."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import _native
+from ._native import Array, Handle
+
+Layer = str | os.PathLike[str] | Mapping[str, Any]
+Config = Layer | Sequence[Layer] | None
+
+_CUDA = 2
+_LEGACY_STREAM = 1
+_AS_IT_IS = {int, float, bool, str, type(None), Array, Handle}
+
+
+def _capsule(tensor: Any) -> Any:
+    stream = {"stream": _LEGACY_STREAM} if tensor.__dlpack_device__()[0] == _CUDA else {}
+    try:
+        return tensor.__dlpack__(max_version=(1, 0), **stream)
+    except TypeError:  # a producer from before DLPack 1.0
+        return tensor.__dlpack__(**stream)
+
+
+def _borrow(tensor: Any) -> Array:
+    if hasattr(tensor, "resolve_neg"):
+        # DLPack cannot say that torch has yet to negate a tensor.
+        tensor = tensor.detach().resolve_neg()
+        tensor = tensor.contiguous() if tensor.is_cuda else tensor
+    try:
+        try:
+            capsule = _capsule(tensor)
+        except (BufferError, TypeError):
+            if not hasattr(tensor, "byteswap"):
+                raise
+            # NumPy exports neither another byte order nor odd strides, and before 2.1 nothing read-only.
+            capsule = _capsule(tensor.astype(tensor.dtype.newbyteorder("="), order="C"))
+    except (BufferError, TypeError, RuntimeError) as problem:
+        kind = f"{type(tensor).__name__} of {getattr(tensor, 'dtype', 'this type')}"
+        raise ValueError(f"gengine cannot read this {kind}: {problem}") from None
+    return _native.from_capsule(capsule)
+
+
+def to_lua(value: Any) -> Any:
+    """Tensors become arrays over the same memory, and containers become lists and dicts."""
+    if type(value) in _AS_IT_IS:
+        return value
+    if getattr(value, "ndim", None) == 0:
+        return value.item()
+    if hasattr(value, "__dlpack__"):
+        return _borrow(value)
+    if isinstance(value, Mapping):
+        return {key: to_lua(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [to_lua(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def call(name: str, *arguments: Any) -> Any:
+    return _native.call(name, *map(to_lua, arguments))
+
+
+def layers(config: Config) -> list[Any]:
+    if config is None:
+        return []
+    return list(config) if isinstance(config, list | tuple) else [config]
+
+
+def check_process(process: int, what: str) -> None:
+    """A lock that one of the engine's threads held at a fork stays locked in the child."""
+    if process != os.getpid():
+        raise ValueError(f"a {what} does not survive a fork: make a new one in the child")
+
+
+class Stats(dict[str, Any]):
+    """Counts and times under the names that Lua gives them. It prints as a table."""
+
+    _text: str
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def read_stats(owner: Handle, span: str | None = None) -> Stats:
+    numbers, text = call("stats", owner, span)
+    stats = Stats(numbers)
+    stats._text = text
+    return stats

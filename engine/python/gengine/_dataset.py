@@ -1,0 +1,153 @@
+"""Data sets: a graph with its columns and splits."""
+
+import os
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+from ._bridge import call
+from ._native import Array, Handle
+
+_PYG_SPLITS = {"train_mask": "train", "val_mask": "valid", "valid_mask": "valid", "test_mask": "test"}
+
+
+def ends_of(edge_index: Any) -> dict[str, Any]:
+    """The `src` and `dst` of an edge list of shape [2, edges], on the host."""
+    shape = tuple(getattr(edge_index, "shape", None) or (len(edge_index), 0))
+    if len(shape) != 2 or shape[0] != 2:
+        raise ValueError(f"edge_index must have the shape [2, edges], got {list(shape)}")
+    edge_index = edge_index.cpu() if hasattr(edge_index, "cpu") else edge_index
+    return {"src": edge_index[0], "dst": edge_index[1]}
+
+
+def check_pyg(data: Any) -> None:
+    if not hasattr(data, "is_node_attr") or hasattr(data, "node_types"):
+        raise ValueError(f"expected a gengine.Dataset or a PyG Data of one node type, got {type(data).__name__}")
+    if "edge_index" not in data:
+        raise ValueError("the Data has no edge_index, and adj_t is not supported")
+
+
+def _parts_of_pyg(data: Any) -> dict[str, Any]:
+    check_pyg(data)
+    parts: dict[str, Any] = {"node": {}, "edge": {}, "split": {}}
+    for name, value in data:
+        group = "node" if data.is_node_attr(name) else "edge" if data.is_edge_attr(name) else None
+        if name == "edge_index" or not group:
+            continue
+        if not hasattr(value, "__dlpack__") or data.__cat_dim__(name, value) % value.ndim != 0:
+            call("notice", "%s is left out of the data set: it is no tensor with a row for each %s", name, group)
+        elif name in _PYG_SPLITS and value.ndim == 1:
+            parts["split"][_PYG_SPLITS[name]] = value != 0
+        else:
+            parts[group][name] = value
+    return {**parts, "graph": call("library", "graph", {**ends_of(data.edge_index), "node_count": data.num_nodes})}
+
+
+class Dataset:
+    """A graph with its columns and splits.
+
+    `source` is a folder, the name of a generated graph, or a PyG Data. Without it, the graph is `edge_index` or the
+    options of Lua's ge.graph (src, dst, indptr, indices, edge_ids, node_count). Columns are used in place.
+    """
+
+    _handle: Handle
+
+    def __init__(
+        self,
+        source: Any = None,
+        *,
+        edge_index: Any = None,
+        node: Mapping[str, Any] | None = None,
+        edge: Mapping[str, Any] | None = None,
+        split: Mapping[str, Any] | None = None,
+        edge_split: Mapping[str, Any] | None = None,
+        classes: int | None = None,
+        **graph: Any,
+    ) -> None:
+        parts = {"node": node, "edge": edge, "split": split, "edge_split": edge_split, "classes": classes}
+        if edge_index is not None:
+            if "src" in graph or "dst" in graph:
+                raise ValueError("a graph needs edge_index, or src and dst, not both")
+            graph.update(ends_of(edge_index))
+        if source is None:
+            source = {**parts, "graph": call("library", "graph", graph)}
+        elif graph or any(part is not None for part in parts.values()):
+            raise ValueError("a data set is made from a source or from its parts, not both")
+        elif not isinstance(source, str | os.PathLike):
+            source = _parts_of_pyg(source)
+        self._handle = call("library", "dataset", source)
+
+    @classmethod
+    def _wrap(cls, handle: Handle) -> "Dataset":
+        data = cls.__new__(cls)
+        data._handle = handle
+        return data
+
+    def _graph(self, name: str) -> Any:
+        return call("field", self._handle, "graph", name)
+
+    def _group(self, name: str) -> Mapping[str, Array]:
+        return MappingProxyType(call("columns", self._handle, name))
+
+    @property
+    def node_count(self) -> int:
+        return int(self._graph("node_count"))
+
+    @property
+    def edge_count(self) -> int:
+        return int(self._graph("edge_count"))
+
+    @property
+    def indptr(self) -> Any:
+        """Where each node's in-edges start in `indices`."""
+        return self._graph("indptr")
+
+    @property
+    def indices(self) -> Any:
+        """The sources of the edges, target after target."""
+        return self._graph("indices")
+
+    @property
+    def edge_ids(self) -> Any:
+        """The id of the edge at each position of `indices`, or None if that is the position itself."""
+        return self._graph("edge_ids")
+
+    @property
+    def classes(self) -> int | None:
+        """How many there are, if `y` holds classes."""
+        count: int | None = call("field", self._handle, "classes")
+        return count
+
+    @property
+    def node(self) -> Mapping[str, Array]:
+        """Columns with a row for each node."""
+        return self._group("node")
+
+    @property
+    def edge(self) -> Mapping[str, Array]:
+        """Columns with a row for each edge, by edge id."""
+        return self._group("edge")
+
+    @property
+    def split(self) -> Mapping[str, Array]:
+        """Node ids by name, such as train, valid and test."""
+        return self._group("split")
+
+    @property
+    def edge_split(self) -> Mapping[str, Array]:
+        """Held-out pairs by name."""
+        return self._group("edge_split")
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Writes the data set as a folder. One that is there is replaced only with `force`."""
+        call("method", self._handle, "save", path, {"force": force})
+
+    def __repr__(self) -> str:
+        return str(call("text", self._handle))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _attach, (call("method", self._handle, "share"),)
+
+
+def _attach(shared: str) -> Dataset:
+    return Dataset._wrap(call("library", "attach", shared))

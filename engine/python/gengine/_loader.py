@@ -1,0 +1,114 @@
+"""Loaders: epochs of batches, made ahead on the engine's threads."""
+
+import operator
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from . import _native
+from ._batch import Batch, Convert
+from ._bridge import Config, Stats, call, check_process, layers, read_stats
+from ._dataset import Dataset
+from ._native import Handle
+
+
+class Loader:
+    """The batches of a data set. Each iteration is a new epoch.
+
+    `data` is a Dataset or what makes one; by default the config's `dataset`. `config` is a YAML file, a "key=value",
+    a dict, or a list of those. `options` are config keys too, and win; those of `loader` and `sampler` need no
+    section, as in `batch_size=1024`. `seeds`, or `pairs` and `labels`, replace the split. `order` gives an epoch's
+    positions among them. `convert`, such as torch.from_dlpack, is applied to each array of a batch.
+    """
+
+    def __init__(
+        self,
+        data: Any = None,
+        config: Config = None,
+        *,
+        seeds: Any = None,
+        pairs: Any = None,
+        labels: Any = None,
+        order: Callable[[int], Any] | None = None,
+        convert: Convert | None = None,
+        **options: Any,
+    ) -> None:
+        if order is not None and not callable(order):
+            raise ValueError(f"order must be a function of the epoch, got {type(order).__name__}")
+        cfg = call("config", [*layers(config), options])
+        data = call("field", cfg, "dataset") if data is None else data
+        self.data = data if isinstance(data, Dataset) else Dataset(data)
+        given = {"seeds": seeds, "pairs": pairs, "labels": labels}
+        self._loader: Handle = call("loader", self.data._handle, cfg, given, order is not None)
+        self._process, self._convert, self._order = os.getpid(), convert, order
+        self._orders: dict[int, Any] = {}
+        self._next_epoch = 1  # as Lua counts
+
+    @property
+    def _handle(self) -> Handle:
+        check_process(self._process, "loader")
+        return self._loader
+
+    @property
+    def device(self) -> str:
+        """Where its batches arrive, such as "cpu" or "cuda:0"."""
+        return str(call("field", self._handle, "device"))
+
+    def _supply_orders(self, first: int) -> None:
+        if self._order:
+            known, epochs = self._orders, range(first, first + call("reach", self._handle))
+            self._orders = {epoch: known[epoch] if epoch in known else self._order(epoch - 1) for epoch in epochs}
+            call("set_orders", self._handle, self._orders)
+
+    def __len__(self) -> int:
+        return int(call("length", self._handle))
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._supply_orders(self._next_epoch)
+        iterator = call("method", self._handle, "epoch", self._next_epoch)
+        self._next_epoch += 1
+
+        def step() -> Batch | None:
+            check_process(self._process, "loader")
+            handle = _native.call("next", iterator)
+            return handle and Batch(handle, self._convert)
+
+        return iter(step, None)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch of the next iteration. They count from 0, so 0 is Lua's epoch 1."""
+        if operator.index(epoch) < 0:
+            raise ValueError(f"the epoch must be 0 or more, got {epoch}")
+        self._next_epoch = operator.index(epoch) + 1
+
+    def stats(self, span: str = "epoch") -> Stats:
+        """Counts and times of the batches consumed in the latest epoch, or with "total" in all."""
+        return read_stats(self._handle, span)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the loader is, as plain data."""
+        return dict(call("method", self._handle, "state"))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next iteration give the batches that were not yet consumed when `state` was taken."""
+        if isinstance(state, Mapping) and isinstance(state.get("epoch"), int) and state["epoch"] > 0:
+            self._supply_orders(state["epoch"])
+        call("method", self._handle, "resume", state)
+        self._next_epoch = int(state["epoch"])
+
+    def close(self) -> None:
+        """Ends the threads now, rather than with the last reference. Batches that are held stay valid."""
+        if self._process == os.getpid():
+            call("method", self._handle, "close")
+
+    def __enter__(self) -> "Loader":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return str(call("text", self._handle))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a loader cannot be pickled: pass its Dataset, and make a loader in each process")

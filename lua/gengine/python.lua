@@ -1,0 +1,273 @@
+-- What the Python package calls. Plain tables reach it as lists and dicts, arrays as shares of their buffers, and
+-- any other value as a handle, which comes back to `drop` when Python lets go of it.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local dataset = require("gengine.dataset")
+local errors = require("gengine.errors")
+local feature = require("gengine.feature")
+local forms = require("gengine.python.core")
+local ge = require("gengine")
+local schema = require("gengine.config.schema")
+local store = require("gengine.dataset.store")
+
+local python = {}
+
+---@type ge.Array[]
+local spent = {}
+
+---Marks an array that only crosses. Left to the collector, it would keep its buffer from the pool.
+---@param array ge.Array
+---@return ge.Array
+local function passing(array)
+  spent[#spent + 1] = array
+  return array
+end
+
+---Runs once Python has taken a call's result.
+function python.settle()
+  while spent[1] do
+    core.close(table.remove(spent))
+  end
+end
+
+---@param value any
+---@return boolean? collect Whether it may have held much memory.
+function python.drop(value)
+  if class.is(value, "batch") then
+    for _, part in pairs(class.state(value, "batch").parts) do
+      core.close(part)
+    end
+    core.close(value)
+  elseif class.is(value, "loader") then
+    value:close()
+    return true
+  else
+    return type(value) ~= "function" and not class.is(value, "array")
+  end
+end
+
+---Calls a function of the public library.
+---@param name string
+---@param ... any
+---@return any
+function python.library(name, ...)
+  return ge[name](...)
+end
+
+---@param object any
+---@param name string
+---@param ... any
+---@return any
+function python.method(object, name, ...)
+  return object[name](object, ...)
+end
+
+---@param object any
+---@param ... string|integer Keys, one inside the other.
+---@return any
+function python.field(object, ...)
+  for i = 1, select("#", ...) do
+    object = object[select(i, ...)]
+  end
+  return object
+end
+
+---@param object any
+---@return integer
+function python.length(object)
+  return #object
+end
+
+python.text = tostring
+python.notice = errors.notice
+
+---Lays files, settings and tables over the defaults. A key of `loader` or `sampler` may stand without its section.
+---@param layers any[]
+---@return ge.Config
+function python.config(layers)
+  local cfg = ge.config()
+  for _, layer in ipairs(layers) do
+    local sections = { loader = {}, sampler = {} }
+    for key, value in pairs(type(layer) == "table" and layer or {}) do
+      for name, section in pairs(sections) do
+        if not schema.fields[key] and schema.fields[name].fields[key] then
+          section[key], layer[key] = value, nil
+        end
+      end
+    end
+    cfg = cfg:with(layer, sections)
+  end
+  return cfg
+end
+
+---The engine cannot call Python, so Python puts the orders of the coming epochs here.
+---@type table<ge.Loader, table<integer, ge.Ids>>
+local orders = setmetatable({}, { __mode = "k" })
+
+---@param data ge.Dataset
+---@param cfg ge.Config
+---@param input table Seeds, pairs or labels.
+---@param ordered boolean
+---@return ge.Loader
+function python.loader(data, cfg, input, ordered)
+  local given = {}
+  input.order = ordered and function(epoch)
+    return given[epoch]
+  end or nil
+  local made = ge.loader(data, cfg, next(input) and input or nil)
+  orders[made] = given
+  return made
+end
+
+python.reach = core.loader_reach
+
+---@param loader ge.Loader
+---@param by_epoch table<integer, ge.Ids>
+function python.set_orders(loader, by_epoch)
+  local given = orders[loader]
+  for epoch in pairs(given) do
+    given[epoch] = nil
+  end
+  for epoch, order in pairs(by_epoch) do
+    given[epoch] = order
+  end
+end
+
+---The options of ge.sampler that a config holds.
+---@param graph ge.Graph
+---@param cfg ge.Config
+---@return ge.Sampler
+function python.sampler(graph, cfg)
+  local settings = cfg.sampler:totable()
+  settings.seed, settings.device = cfg.seed, cfg.device
+  return ge.sampler(graph, settings)
+end
+
+---@param rows ge.Array
+---@param cfg ge.Config
+---@param settings table More options of ge.feature.
+---@return ge.Feature
+function python.feature(rows, cfg, settings)
+  settings.storage, settings.device, settings.cache, settings.seed = cfg.storage, cfg.device, cfg.cache, cfg.seed
+  settings.widen, settings.pin_memory = cfg.loader.widen, cfg.loader.pin_memory
+  return ge.feature(rows, settings)
+end
+
+---A data set whose columns stay exactly as they are, where ge.dataset would make classes of `y`.
+python.verbatim_dataset = dataset.open
+
+---@param name string
+---@return boolean
+function python.is_column_name(name)
+  return (pcall(store.check_name, name, "node"))
+end
+
+---@param data ge.Dataset
+---@param group string
+---@return table<string, ge.Array>
+function python.columns(data, group)
+  local arrays = {}
+  for name, column in pairs(data[group]) do
+    arrays[name] = feature.rows(column)
+  end
+  return arrays
+end
+
+---@param value any
+---@return any
+local function without_metatables(value)
+  if type(value) ~= "table" then
+    return value
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = without_metatables(item)
+  end
+  return copy
+end
+
+---@param owner ge.Loader|ge.Feature
+---@param span? "epoch"|"total"
+---@return any[] numbers_and_text
+function python.stats(owner, span)
+  local stats = owner:stats(span)
+  return { without_metatables(stats), tostring(stats) }
+end
+
+---@param iterator fun(): ge.Batch?
+---@return ge.Batch?
+function python.next(iterator)
+  local batch = iterator()
+  return batch and batch:keep()
+end
+
+---@param batch ge.Batch
+---@return integer[][] counts The sources, destinations and edges of each block.
+function python.block_counts(batch)
+  local counts = {}
+  for number, block in ipairs(batch.blocks) do
+    counts[number] = { block.src_count, block.dst_count, #block.indices }
+  end
+  return counts
+end
+
+---@param batch ge.Batch
+---@param scope "node"|"edge"
+---@return table<string, boolean>
+function python.column_names(batch, scope)
+  local names = {}
+  for name in pairs(class.state(batch, "batch").source.names[scope]) do
+    names[name] = true
+  end
+  return names
+end
+
+---An array of a batch, which Python may write to.
+---@param batch ge.Batch
+---@param ... string|integer Its keys.
+---@return ge.Array?
+function python.part(batch, ...)
+  local array = python.field(batch, ...)
+  return array and forms.writable(passing(core.slice(array, 0, #array)))
+end
+
+---A pool for each loader and role, which goes with the loader's last batch.
+---@type table<ge.ColumnSource, table<string, userdata>>
+local pools = setmetatable({}, { __mode = "k" })
+
+---@param batch ge.Batch
+---@param role string
+---@return userdata
+local function pool(batch, role)
+  local source = class.state(batch, "batch").source
+  pools[source] = pools[source] or {}
+  pools[source][role] = pools[source][role] or forms.pool()
+  return pools[source][role]
+end
+
+---An i32 array of a batch on the host, as i64.
+---@param batch ge.Batch
+---@param ... string|integer Its keys.
+---@return ge.Array
+function python.wide_part(batch, ...)
+  return passing(forms.widen(pool(batch, table.concat({ ... }, ".")), python.field(batch, ...)))
+end
+
+---A block on the host as i64[2, edges]: the sources, then the destinations.
+---@param batch ge.Batch
+---@param number integer
+---@return ge.Array
+function python.edge_index(batch, number)
+  local block = batch.blocks[number]
+  return passing(forms.edge_index(pool(batch, "edges " .. number), block.indptr, block.indices))
+end
+
+---@param of ge.Feature
+---@param ids ge.Ids
+---@param rows_of? ge.Feature The row of each id.
+---@return ge.Array
+function python.gather(of, ids, rows_of)
+  return forms.writable(passing(of:gather(rows_of and passing(rows_of:gather(ids)) or ids)))
+end
+
+return python
