@@ -10,6 +10,31 @@ static void release_batch(void *batch) { ge_batch_release(batch); }
 const ge_kind ge_sampler_kind = {"gengine.sampler", release_sampler};
 const ge_kind ge_batch_kind = {"gengine.batch", release_batch};
 
+/* Gives the three arrays of a graph's weights. */
+static int lay_out_weights(lua_State *L) {
+  const ge_graph *graph = ge_check_handle(L, 1, &ge_graph_kind);
+  const ge_array *column = ge_check_array(L, 2);
+  ge_array *parts[] = {ge_push_array(L), NULL, NULL};
+  parts[1] = ge_push_array(L);
+  parts[2] = ge_push_array(L);
+  ge_weights made;
+  ge_raise_unless_ok(L, ge_weights_new(graph, column, &made));
+  *parts[0] = made.weights, *parts[1] = made.shares, *parts[2] = made.positive;
+  return 3;
+}
+
+/* Reads those three arrays, if they are there. */
+static ge_weights check_weights(lua_State *L, int at, const ge_graph *graph) {
+  if (lua_isnoneornil(L, at))
+    return (ge_weights){0};
+  ge_weights weights = {*ge_check_anywhere(L, at), *ge_check_anywhere(L, at + 1),
+                        *ge_check_anywhere(L, at + 2)};
+  luaL_argcheck(
+      L, weights.shares.shape[0] == graph->edge_count && weights.positive.shape[0] == graph->node_count, at,
+      "not this graph's weights");
+  return weights;
+}
+
 static int new_sampler(lua_State *L) {
   ge_graph *graph = ge_check_handle(L, 1, &ge_graph_kind);
   luaL_checktype(L, 2, LUA_TTABLE);
@@ -17,6 +42,11 @@ static int new_sampler(lua_State *L) {
   ge_sampler_options options = {.expand_all = ge_flag_field(L, 3, "expand_all"),
                                 .replace = ge_flag_field(L, 3, "replace"),
                                 .edge_ids = ge_flag_field(L, 3, "edge_ids"),
+                                .weights = check_weights(L, 4, graph),
+                                .labor = ge_flag_field(L, 3, "labor"),
+                                .layer_dependency = ge_flag_field(L, 3, "layer_dependency"),
+                                .batch_dependency =
+                                    (uint32_t)ge_integer_field(L, 3, "batch_dependency", 1, INT32_MAX),
                                 .seed = (uint64_t)ge_integer_field(L, 3, "seed", 0, GE_LARGEST_INTEGER)};
   int keep = (int)ge_integer_field(L, 3, "keep", 0, INT32_MAX);
   for (; options.hops < (int)GE_MIN(lua_objlen(L, 2), GE_MAX_HOPS); options.hops++) {
@@ -27,21 +57,28 @@ static int new_sampler(lua_State *L) {
   return ge_give(L, ge_sampler_new(graph, &options, keep, ge_push_handle(L, &ge_sampler_kind)));
 }
 
-/* Takes a new sampler, and its graph's indptr, indices and edge ids as a GPU sees them. */
+/* Takes a new sampler, and its graph's indptr, indices, edge ids and weights as a GPU sees them. */
 static int move_sampler(lua_State *L) {
   ge_sampler *sampler = ge_check_handle(L, 1, &ge_sampler_kind);
   ge_csr rows = {*ge_check_anywhere(L, 2), *ge_check_anywhere(L, 3),
                  lua_isnoneornil(L, 4) ? (ge_array){0} : *ge_check_anywhere(L, 4)};
   luaL_argcheck(L, ge_gpu_of(&rows.indptr) && !ge_sampler_is_on_gpu(sampler), 2, "not a move to a GPU");
-  return ge_done(L, ge_sampler_move(sampler, &rows));
+  ge_weights weights = check_weights(L, 5, ge_sampler_graph(sampler));
+  return ge_done(L, ge_sampler_move(sampler, &rows, &weights));
 }
 
+/* Takes a sampler, seeds, an epoch and an index, and perhaps a batch of those seeds whose exclusions apply.
+ */
 static int sample(lua_State *L) {
   ge_sampler *sampler = ge_check_handle(L, 1, &ge_sampler_kind);
   ge_draw draw = {GE_FOR_NEIGHBORS, (uint32_t)ge_check_integer(L, 3, 0, UINT32_MAX, "epoch"),
                   (uint32_t)ge_check_integer(L, 4, 0, UINT32_MAX, "index")};
+  const ge_batch *like = lua_isnoneornil(L, 5) ? NULL : ge_check_handle(L, 5, &ge_batch_kind);
   ge_array *seeds = ge_push_ids(L, 2, ge_sampler_graph(sampler)->node_count, "seed", GE_I32);
-  ge_status status = ge_batch_sample(sampler, seeds, draw, NULL, 0, ge_push_handle(L, &ge_batch_kind));
+  ge_sample_input input = {.seeds = *seeds, .draw = draw};
+  if (like)
+    input.exclusions = like->exclusions;
+  ge_status status = ge_batch_sample(sampler, &input, 0, ge_push_handle(L, &ge_batch_kind));
   ge_array_release(seeds);
   return ge_give(L, status);
 }
@@ -104,6 +141,7 @@ int ge_push_counts(lua_State *L, ge_counts counts) {
 static int cache_counts(lua_State *L) { return ge_push_counts(L, check_batch(L)->stats.cached); }
 
 const luaL_Reg ge_batch_functions[] = {{"sampler", new_sampler},
+                                       {"sampler_weights", lay_out_weights},
                                        {"sampler_move", move_sampler},
                                        {"sample", sample},
                                        {"batch_array", array},

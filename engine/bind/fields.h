@@ -17,3 +17,11 @@ static inline int64_t ge_integer_field(lua_State *L, int table, const char *name
   lua_pop(L, 1);
   return value;
 }
+
+/* An array on the host, which the table keeps alive; no array for nil. */
+static inline ge_array ge_array_field(lua_State *L, int table, const char *name) {
+  lua_getfield(L, table, name);
+  ge_array array = lua_isnil(L, -1) ? (ge_array){0} : *ge_check_array(L, lua_gettop(L));
+  lua_pop(L, 1);
+  return array;
+}

@@ -6,16 +6,17 @@
 #include "engine/base/system.h"
 #include "engine/base/timeline.h"
 
-ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
-                          int parts, ge_batch **batch) {
+ge_status ge_batch_sample(ge_sampler *sampler, const ge_sample_input *input, int parts, ge_batch **batch) {
   double start = ge_now();
   ge_batch *made = ge_allocate(sizeof *made + (size_t)parts * sizeof(ge_batch_part));
-  ge_status status = made ? ge_sampler_run(sampler, seeds, draw, slot_of, &made->sample) : GE_NO_MEMORY;
+  ge_status status = made ? ge_sampler_run(sampler, input, &made->sample) : GE_NO_MEMORY;
   if (status != GE_OK) {
     ge_free(made);
     return status;
   }
-  made->draw = draw;
+  made->draw = input->draw;
+  made->exclusions = (ge_exclusions){ge_array_share(&input->exclusions.starts),
+                                     ge_array_share(&input->exclusions.positions)};
   made->seeds = ge_array_slice(&made->sample.nodes, 0, made->sample.seed_count);
   made->stats.sample_seconds = ge_now() - start;
   *batch = made;
@@ -70,6 +71,8 @@ void ge_batch_release(ge_batch *batch) {
   for (int i = 0; i < batch->part_count; i++)
     ge_array_release(&batch->parts[i].array);
   ge_array_release(&batch->seeds);
+  ge_array_release(&batch->positions);
+  ge_exclusions_release(&batch->exclusions);
   ge_sample_release(&batch->sample);
   if (batch->gpu)
     GE_ON(batch->gpu, drop, batch->arrival);
@@ -100,6 +103,8 @@ const ge_array *ge_batch_find(const ge_batch *batch, const char *name) {
   }
   if (strcmp(name, "seeds") == 0)
     return &batch->seeds;
+  if (strcmp(name, "positions") == 0)
+    return batch->positions.buffer ? &batch->positions : NULL;
   if (strcmp(name, "nodes") == 0)
     return &batch->sample.nodes;
   return strncmp(name, "blocks.", 7) == 0 ? find_in_block(batch, name + 7) : NULL;

@@ -21,6 +21,8 @@ struct ge_batch {
   ge_draw draw;
   ge_sample sample;
   ge_array seeds;
+  ge_array positions;       /* of a loader's batch among its inputs; they stay on the host */
+  ge_exclusions exclusions; /* kept so that the batch can be sampled again */
   ge_batch_stats stats;
   ge_gpu *gpu;
   ge_event *arrival; /* on that GPU, after the last of the copies and gathers */
@@ -28,9 +30,8 @@ struct ge_batch {
   ge_batch_part parts[];
 };
 
-/* Samples a batch, with room for `parts` gathered arrays. `slot_of` is as for ge_sampler_run. */
-ge_status ge_batch_sample(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
-                          int parts, ge_batch **batch);
+/* Samples a batch, with room for `parts` more arrays. */
+ge_status ge_batch_sample(ge_sampler *sampler, const ge_sample_input *input, int parts, ge_batch **batch);
 
 /* Queues a copy of whatever is still on the host, and marks the batch's arrival. */
 ge_status ge_batch_send(ge_batch *batch, ge_route route);

@@ -13,7 +13,8 @@
 typedef struct job {
   ge_loader *loader;
   ge_task task;
-  int64_t number;
+  int64_t number, step;
+  ge_place place;
   bool sampled;
   ge_batch *batch;
   ge_request nodes;
@@ -23,7 +24,7 @@ typedef struct job {
 struct ge_loader {
   ge_recipe recipe;
   ge_workers *workers;
-  int64_t length, threads, depth, ring_size;
+  int64_t length, threads, depth, ring_size, reach, steps_taken;
   job *ring;
   ge_plan *plans;
   pid_t process;
@@ -31,12 +32,15 @@ struct ge_loader {
 
   /* Fixed while the stream runs. */
   uint32_t first_epoch;
+  int64_t skipped; /* steps of that epoch before the stream */
   int64_t lookahead;
   bool has_policy;
 
   pthread_mutex_t lock; /* guards the rest, and each job's `sampled` */
   pthread_cond_t progress;
   int64_t launched, sampled, planned, gathered, taken, wanted, epoch_end;
+  uint32_t epoch;   /* the latest that was started */
+  ge_array *orders; /* of `reach` epochs from that one */
   bool planning, gathering;
   int running;
   int64_t failed_at; /* the earliest batch that failed */
@@ -47,17 +51,11 @@ static job *job_of(const ge_loader *loader, int64_t number) {
   return &loader->ring[number % loader->ring_size];
 }
 
-static uint32_t epoch_of(const job *work) {
-  return work->loader->first_epoch + (uint32_t)(work->number / work->loader->length);
-}
-
-static uint32_t index_of(const job *work) { return (uint32_t)(work->number % work->loader->length) + 1; }
-
 static void schedule(ge_loader *loader);
 
 static ge_loader *begin(const job *work, const char *stage) {
   ge_obey(&work->loader->stopping);
-  ge_span_begin((ge_activity){stage, epoch_of(work), index_of(work)}, false);
+  ge_span_begin((ge_activity){stage, work->place.epoch, work->place.index}, false);
   return work->loader;
 }
 
@@ -80,8 +78,7 @@ static void finish(job *work, ge_status status) {
 static void run_sample(void *context) {
   job *work = context;
   ge_loader *loader = begin(work, "sample");
-  ge_status status =
-      ge_stage_sample(&loader->recipe, epoch_of(work), index_of(work), &work->batch, &work->nodes);
+  ge_status status = ge_stage_sample(&loader->recipe, &work->place, &work->batch, &work->nodes);
   pthread_mutex_lock(&loader->lock);
   work->sampled = status == GE_OK;
   finish(work, status);
@@ -92,7 +89,7 @@ static ge_status plan_column(job *work, ge_feature *feature, ge_plan *plan) {
   int64_t farthest = work->number + ge_feature_options_of(feature)->lookahead;
   for (int64_t number = work->number == 0 ? 0 : farthest; number <= farthest; number++)
     GE_TRY(ge_feature_foresee(feature, &job_of(loader, number)->nodes));
-  ge_step step = {epoch_of(work), index_of(work) == 1, index_of(work) == loader->length};
+  ge_step step = {work->place.epoch, work->step == 1 || work->number == 0, work->step == loader->length};
   return ge_feature_plan(feature, &work->nodes, step, plan);
 }
 
@@ -125,10 +122,19 @@ static void run_gather(void *context) {
 
 static void launch(ge_loader *loader, int64_t number, void (*run)(void *)) {
   job *work = job_of(loader, number);
-  work->number = number;
   work->task = (ge_task){.run = run, .context = work};
   loader->running++;
   ge_workers_submit(loader->workers, &work->task, run != run_sample);
+}
+
+static void launch_sample(ge_loader *loader, int64_t number) {
+  job *work = job_of(loader, number);
+  work->number = number;
+  work->step = (loader->skipped + number) % loader->length + 1;
+  uint32_t epoch = loader->first_epoch + (uint32_t)((loader->skipped + number) / loader->length);
+  work->place = (ge_place){epoch, ge_index_of_step(loader->recipe.division, work->step),
+                           ge_array_share(&loader->orders[epoch - loader->epoch])};
+  launch(loader, number, run_sample);
 }
 
 static void schedule(ge_loader *loader) {
@@ -157,7 +163,7 @@ static void schedule(ge_loader *loader) {
   int64_t ahead = GE_MIN(loader->gathered + loader->gathering + loader->threads, end);
   int64_t sample_limit = (loader->depth == 0 ? gather_limit : ahead) + loader->lookahead;
   while (loader->launched < GE_MIN(sample_limit, loader->failed_at))
-    launch(loader, loader->launched++, run_sample);
+    launch_sample(loader, loader->launched++);
 }
 
 static ge_batch *empty_job(job *work) {
@@ -165,6 +171,7 @@ static ge_batch *empty_job(job *work) {
   for (int i = 0; i < work->loader->recipe.column_count; i++)
     ge_plan_release(&work->plans[i]);
   ge_request_release(&work->nodes);
+  ge_array_release(&work->place.order);
   work->batch = NULL;
   work->sampled = false;
   return batch;
@@ -190,8 +197,9 @@ static void stop(ge_loader *loader) {
   }
 }
 
-static void begin_stream(ge_loader *loader, uint32_t epoch) {
+static void begin_stream(ge_loader *loader, uint32_t epoch, int64_t skipped) {
   stop(loader);
+  loader->skipped = skipped;
   loader->first_epoch = epoch;
   loader->lookahead = 0;
   loader->has_policy = false;
@@ -204,15 +212,25 @@ static void begin_stream(ge_loader *loader, uint32_t epoch) {
   }
 }
 
-void ge_loader_start(ge_loader *loader, uint32_t epoch) {
+static void set_orders(ge_loader *loader, const ge_array *orders) {
+  for (int64_t i = 0; loader->orders && i < loader->reach; i++) {
+    ge_array_release(&loader->orders[i]);
+    loader->orders[i] = orders ? ge_array_share(&orders[i]) : (ge_array){0};
+  }
+}
+
+void ge_loader_start(ge_loader *loader, uint32_t epoch, int64_t done, const ge_array *orders) {
   pthread_mutex_lock(&loader->lock);
-  bool follows = loader->epoch_end > 0 && loader->taken == loader->epoch_end &&
-                 epoch == loader->first_epoch + loader->epoch_end / loader->length;
+  bool follows =
+      loader->epoch_end > 0 && loader->taken == loader->epoch_end && epoch == loader->epoch + 1 && done == 0;
   pthread_mutex_unlock(&loader->lock);
   if (!follows)
-    begin_stream(loader, epoch);
+    begin_stream(loader, epoch, done);
   pthread_mutex_lock(&loader->lock);
-  loader->epoch_end += loader->length;
+  set_orders(loader, orders);
+  loader->epoch = epoch;
+  loader->steps_taken = done;
+  loader->epoch_end += loader->length - done;
   schedule(loader);
   pthread_mutex_unlock(&loader->lock);
 }
@@ -248,13 +266,14 @@ ge_status ge_loader_next(ge_loader *loader, ge_batch **batch) {
     status = ge_batch_receive(batch, false);
   if (status != GE_OK)
     stop(loader);
+  loader->steps_taken += *batch != NULL;
   return status;
 }
 
-ge_status ge_loader_batch(ge_loader *loader, uint32_t epoch, uint32_t index, ge_batch **batch) {
+ge_status ge_loader_batch(ge_loader *loader, const ge_place *place, ge_batch **batch) {
   ge_request nodes = {0};
   *batch = NULL;
-  ge_status status = ge_stage_sample(&loader->recipe, epoch, index, batch, &nodes);
+  ge_status status = ge_stage_sample(&loader->recipe, place, batch, &nodes);
   if (status == GE_OK)
     status = ge_stage_gather(&loader->recipe, loader->workers, &nodes, NULL, *batch);
   ge_request_release(&nodes);
@@ -279,7 +298,17 @@ bool ge_loader_claim(ge_loader *loader, const char *name) {
 
 int64_t ge_loader_length(const ge_loader *loader) { return loader->length; }
 
+ge_division ge_loader_division(const ge_loader *loader) { return loader->recipe.division; }
+
+int64_t ge_loader_reach(const ge_loader *loader) { return loader->reach; }
+
+int64_t ge_loader_steps_taken(const ge_loader *loader) { return loader->steps_taken; }
+
 static ge_status open_loader(ge_loader *loader, const ge_recipe *recipe) {
+  GE_TRY(ge_link_task_open(&recipe->link, ge_sampler_graph(recipe->sampler), &loader->recipe.link));
+  if (loader->length * recipe->division.world > INT32_MAX)
+    return ge_fail(GE_BAD_VALUE, "an epoch would have more than %d batches: raise loader.batch_size",
+                   INT32_MAX);
   size_t columns = (size_t)recipe->column_count;
   if (!(loader->recipe.columns = ge_allocate(columns * sizeof(ge_column))))
     return GE_NO_MEMORY;
@@ -294,7 +323,9 @@ static ge_status open_loader(ge_loader *loader, const ge_recipe *recipe) {
       GE_TRY(ge_buffer_pool_new((int)loader->depth + 1, &column->pools[p]));
   }
   loader->ring_size = loader->depth + loader->threads + lookahead + 1;
-  if (!(loader->ring = ge_allocate((size_t)loader->ring_size * sizeof(job))) ||
+  loader->reach = loader->length > 0 ? 1 + (lookahead + loader->length - 1) / loader->length : 1;
+  if (!(loader->orders = ge_allocate((size_t)loader->reach * sizeof(ge_array))) ||
+      !(loader->ring = ge_allocate((size_t)loader->ring_size * sizeof(job))) ||
       !(loader->plans = ge_allocate((size_t)loader->ring_size * columns * sizeof(ge_plan))))
     return GE_NO_MEMORY;
   for (size_t i = 0; i < (size_t)loader->ring_size; i++)
@@ -311,8 +342,8 @@ ge_status ge_loader_new(const ge_recipe *recipe, int threads, int depth, ge_load
   made->recipe = *recipe;
   made->recipe.column_count = 0;
   ge_sampler_retain(recipe->sampler);
-  ge_buffer_retain(recipe->seeds.buffer);
-  made->length = ge_recipe_length(recipe);
+  made->recipe.seeds = ge_array_share(&recipe->seeds);
+  made->length = ge_step_count(recipe->division);
   made->threads = threads;
   made->depth = depth;
   made->process = getpid();
@@ -340,6 +371,9 @@ void ge_loader_free(ge_loader *loader) {
   }
   ge_sampler_release(loader->recipe.sampler);
   ge_array_release(&loader->recipe.seeds);
+  ge_link_task_close(&loader->recipe.link);
+  set_orders(loader, NULL);
+  ge_free(loader->orders);
   ge_free(loader->recipe.columns);
   ge_free(loader->ring);
   ge_free(loader->plans);

@@ -10,14 +10,22 @@ typedef struct ge_loader ge_loader;
 ge_status ge_loader_new(const ge_recipe *recipe, int threads, int depth, ge_loader **loader);
 void ge_loader_free(ge_loader *loader);
 int64_t ge_loader_length(const ge_loader *loader);
+ge_division ge_loader_division(const ge_loader *loader);
 
 /* Stops, and becomes the driver of a node column's feature unless it has another. */
 bool ge_loader_claim(ge_loader *loader, const char *name);
 
-void ge_loader_start(ge_loader *loader, uint32_t epoch);
+/* How many epochs, from the one that starts, a look-ahead can reach. */
+int64_t ge_loader_reach(const ge_loader *loader);
+
+/* Starts an epoch after its first `done` steps. `orders` is NULL, or has those of ge_loader_reach epochs. */
+void ge_loader_start(ge_loader *loader, uint32_t epoch, int64_t done, const ge_array *orders);
+
+/* How many steps of the latest epoch have been taken. A failure does not change that. */
+int64_t ge_loader_steps_taken(const ge_loader *loader);
 
 /* Gives NULL at the end of the epoch. After a failure the loader is stopped. */
 ge_status ge_loader_next(ge_loader *loader, ge_batch **batch);
 
 /* Makes any batch on the calling thread, leaving the running epoch and the caches as they are. */
-ge_status ge_loader_batch(ge_loader *loader, uint32_t epoch, uint32_t index, ge_batch **batch);
+ge_status ge_loader_batch(ge_loader *loader, const ge_place *place, ge_batch **batch);

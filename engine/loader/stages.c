@@ -4,22 +4,38 @@
 
 #include "engine/base/system.h"
 
-int64_t ge_recipe_length(const ge_recipe *recipe) {
-  return (recipe->seeds.shape[0] + (recipe->drop_last ? 0 : recipe->batch_size - 1)) / recipe->batch_size;
+/* A batch before it is sampled. */
+typedef struct outset {
+  ge_array positions;
+  ge_links links; /* a task on nodes has only the seeds */
+  ge_exclusions exclusions;
+} outset;
+
+static ge_status take_seeds(const ge_recipe *recipe, outset *it) {
+  GE_TRY(ge_vector_new(GE_I32, it->positions.shape[0], &it->links.seeds));
+  const int64_t *positions = it->positions.data;
+  for (int64_t i = 0; i < it->positions.shape[0]; i++)
+    ((int32_t *)it->links.seeds.data)[i] = ((const int32_t *)recipe->seeds.data)[positions[i]];
+  return GE_OK;
 }
 
-static ge_status choose_seeds(const ge_recipe *recipe, uint32_t epoch, uint32_t index, ge_array *seeds) {
-  int64_t total = recipe->seeds.shape[0], first = (index - 1) * recipe->batch_size;
-  GE_TRY(ge_vector_new(GE_I32, GE_MIN(recipe->batch_size, total - first), seeds));
-  ge_stream order = ge_stream_of(ge_sampler_options_of(recipe->sampler)->seed,
-                                 recipe->presample ? GE_FOR_PRESAMPLE_SHUFFLE : GE_FOR_SHUFFLE, epoch, 0, 0);
-  for (int64_t i = 0; i < seeds->shape[0]; i++) {
-    uint64_t place = (uint64_t)(first + i);
-    ((int32_t *)seeds->data)[i] =
-        ((const int32_t *)
-             recipe->seeds.data)[recipe->shuffle ? ge_shuffled(order, place, (uint64_t)total) : place];
-  }
-  return GE_OK;
+static ge_status set_out(const ge_recipe *recipe, const ge_place *place, outset *it) {
+  const ge_sampler_options *options = ge_sampler_options_of(recipe->sampler);
+  const ge_graph *graph = ge_sampler_graph(recipe->sampler);
+  ge_stream shuffle = ge_stream_of(
+      options->seed, recipe->presample ? GE_FOR_PRESAMPLE_SHUFFLE : GE_FOR_SHUFFLE, place->epoch, 0, 0);
+  GE_TRY(ge_batch_positions(recipe->division, place->index, &place->order, recipe->shuffle ? &shuffle : NULL,
+                            &it->positions));
+  if (recipe->seeds.buffer)
+    return take_seeds(recipe, it);
+  ge_stream negatives =
+      ge_stream_of(options->seed, recipe->presample ? GE_FOR_PRESAMPLE_NEGATIVES : GE_FOR_NEGATIVES,
+                   place->epoch, place->index, 0);
+  GE_TRY(ge_links_draw(&recipe->link, graph, &it->positions, negatives, &it->links));
+  if (!recipe->link.exclude_targets)
+    return GE_OK;
+  return ge_exclusions_new(graph, &options->weights, &it->links.seeds, &it->links.pairs,
+                           it->positions.shape[0], &it->exclusions);
 }
 
 bool ge_column_has_policy(const ge_column *column) {
@@ -53,21 +69,38 @@ static ge_status request_from_gpu(const ge_recipe *recipe, const ge_array *seeds
   return GE_OK;
 }
 
-ge_status ge_stage_sample(const ge_recipe *recipe, uint32_t epoch, uint32_t index, ge_batch **batch,
-                          ge_request *nodes) {
-  int parts = 0;
+static ge_status sample(const ge_recipe *recipe, const ge_place *place, const outset *it, ge_batch **batch,
+                        ge_request *nodes) {
+  int columns = 0;
   for (int i = 0; i < recipe->column_count; i++)
-    parts += recipe->columns[i].scope == GE_OF_EDGES ? ge_sampler_options_of(recipe->sampler)->hops : 1;
-  ge_array seeds;
-  GE_TRY(choose_seeds(recipe, epoch, index, &seeds));
-  ge_draw draw = {recipe->presample ? GE_FOR_PRESAMPLE_NEIGHBORS : GE_FOR_NEIGHBORS, epoch, index};
-  const ge_array *directory = first_directory(recipe);
-  ge_status status = ge_batch_sample(recipe->sampler, &seeds, draw, directory, parts, batch);
-  if (status == GE_OK && ge_sampler_is_on_gpu(recipe->sampler))
-    status = request_from_gpu(recipe, &seeds, directory, &(*batch)->sample, nodes);
-  else if (status == GE_OK)
-    status = ge_request_new(&(*batch)->sample.nodes, parts > 0 ? seeds.shape[0] : 0, nodes);
-  ge_array_release(&seeds);
+    columns += recipe->columns[i].scope == GE_OF_EDGES ? ge_sampler_options_of(recipe->sampler)->hops : 1;
+  ge_draw draw = {recipe->presample ? GE_FOR_PRESAMPLE_NEIGHBORS : GE_FOR_NEIGHBORS, place->epoch,
+                  place->index};
+  ge_sample_input input = {it->links.seeds, draw, it->exclusions, first_directory(recipe)};
+  GE_TRY(ge_batch_sample(recipe->sampler, &input, columns + (it->links.pairs.buffer ? 2 : 0), batch));
+  ge_batch *made = *batch;
+  made->positions = ge_array_share(&it->positions);
+  if (it->links.pairs.buffer) {
+    made->parts[made->part_count++] = (ge_batch_part){"pairs", ge_array_share(&it->links.pairs)};
+    made->parts[made->part_count++] = (ge_batch_part){"labels", ge_array_share(&it->links.labels)};
+  }
+  if (ge_sampler_is_on_gpu(recipe->sampler))
+    return request_from_gpu(recipe, &input.seeds, input.slot_of, &made->sample, nodes);
+  return ge_request_new(&made->sample.nodes, columns > 0 ? input.seeds.shape[0] : 0, nodes);
+}
+
+ge_status ge_stage_sample(const ge_recipe *recipe, const ge_place *place, ge_batch **batch,
+                          ge_request *nodes) {
+  double start = ge_now();
+  outset it = {0};
+  ge_status status = set_out(recipe, place, &it);
+  if (status == GE_OK)
+    status = sample(recipe, place, &it, batch, nodes);
+  if (status == GE_OK)
+    (*batch)->stats.sample_seconds = ge_now() - start;
+  ge_array_release(&it.positions);
+  ge_links_release(&it.links);
+  ge_exclusions_release(&it.exclusions);
   return status;
 }
 

@@ -16,6 +16,7 @@ typedef struct outcome {
 struct ge_gpu_sampler {
   ge_route route;
   ge_csr rows;
+  ge_weights weights;
   int64_t node_count, words;
   pthread_mutex_t lock; /* guards the contents of what follows */
   ge_array bitmaps, position, block_sums, outcome;
@@ -29,6 +30,7 @@ typedef struct progress {
   ge_hop_arguments arguments;
   int64_t row_bound; /* of the rows that the next hop expands */
   ge_array rows, picks;
+  ge_exclusions exclusions;
 } progress;
 
 #define LAUNCH(job, name, blocks)                                                                            \
@@ -41,13 +43,14 @@ static ge_status make_workspace(ge_gpu_sampler *it) {
   return ge_gpu_vector_new(it->route, GE_LASTING, GE_U8, sizeof(outcome), &it->outcome);
 }
 
-ge_status ge_gpu_sampler_new(const ge_csr *rows, ge_gpu_sampler **sampler) {
+ge_status ge_gpu_sampler_new(const ge_csr *rows, const ge_weights *weights, ge_gpu_sampler **sampler) {
   ge_gpu_sampler *made = ge_allocate(sizeof *made);
   if (!made)
     return GE_NO_MEMORY;
   made->route = (ge_route){.gpu = ge_gpu_of(&rows->indptr), .queue = GE_SAMPLING};
   made->rows = (ge_csr){ge_array_share(&rows->indptr), ge_array_share(&rows->indices),
                         ge_array_share(&rows->edge_ids)};
+  made->weights = ge_weights_share(weights);
   made->node_count = rows->indptr.shape[0] - 1;
   made->words = made->node_count / 32 + 1;
   pthread_mutex_init(&made->lock, NULL);
@@ -70,6 +73,7 @@ void ge_gpu_sampler_free(ge_gpu_sampler *sampler) {
   ge_array_release(&sampler->block_sums);
   ge_array_release(&sampler->outcome);
   ge_csr_release(&sampler->rows);
+  ge_weights_release(&sampler->weights);
   pthread_mutex_destroy(&sampler->lock);
   ge_free(sampler);
 }
@@ -137,7 +141,7 @@ static ge_status lay_out_block(progress *job, const ge_block *inherited, ge_bloc
   GE_TRY(renew(job, GE_I32, job->sample->nodes.shape[0] + 1, inherited ? &inherited->indptr : NULL,
                &block->indptr));
   a->starts = job->rows.data;
-  a->degrees = a->starts + job->row_bound;
+  a->usable = a->starts + job->row_bound;
   a->indptr = block->indptr.data;
   GE_TRY(LAUNCH(job, find_rows, scan_blocks_for(job, job->row_bound)));
   return LAUNCH(job, lay_out_rows, scan_blocks_for(job, job->row_bound));
@@ -161,12 +165,15 @@ static ge_status bound_edges(progress *job, int hop, const ge_block *inherited, 
 
 static ge_status select_edges(progress *job, int64_t edges, int64_t added) {
   ge_hop_arguments *a = &job->arguments;
-  if (a->rule.fanout < 0 || a->rule.replace)
+  if (a->method.is_labor && a->rule.fanout >= 0)
+    return LAUNCH(job, select_labor, blocks_for(job, job->row_bound * GE_WARP));
+  if (!a->method.is_weighted && (a->rule.fanout < 0 || a->rule.replace))
     return LAUNCH(job, select_each, blocks_for(job, added));
-  if (a->rule.fanout > GE_WARP) {
+  if (a->method.is_weighted || a->rule.fanout > GE_WARP) {
     GE_TRY(renew(job, GE_I64, edges, NULL, &job->picks));
     a->picks = job->picks.data;
-    return LAUNCH(job, select_many, blocks_for(job, job->row_bound * GE_WARP));
+    return a->method.is_weighted ? LAUNCH(job, select_weighted, blocks_for(job, job->row_bound))
+                                 : LAUNCH(job, select_many, blocks_for(job, job->row_bound * GE_WARP));
   }
   for (a->group = 1; a->group < a->rule.fanout;)
     a->group *= 2;
@@ -190,8 +197,8 @@ static ge_status run_hop(progress *job, ge_draw draw, int hop) {
   ge_block *block = &job->sample->blocks[hop],
            *inherited = hop > 0 && !options->expand_all ? block - 1 : NULL;
   ge_hop_arguments *a = &job->arguments;
-  a->rule = (ge_selection){ge_stream_of(options->seed, draw.purpose, draw.epoch, draw.index, (uint32_t)hop),
-                           options->fanouts[hop], options->replace};
+  a->rule = ge_hop_rule(options, draw, hop);
+  a->method = ge_hop_method(options, draw, hop, &job->sampler->weights, &job->exclusions);
   a->inherits = inherited;
   a->extent++;
   GE_TRY(lay_out_block(job, inherited, block));
@@ -227,14 +234,26 @@ static void cut_to_size(ge_sample *sample, const outcome *result) {
   }
 }
 
-static ge_status run_hops(progress *job, const ge_array *seeds, ge_draw draw, const ge_array *slot_of) {
-  GE_TRY(place_seeds(job, seeds));
+static ge_status place_method(progress *job, const ge_exclusions *exclusions) {
+  const ge_gpu_sampler *sampler = job->sampler;
+  ge_use(&sampler->weights.weights, GE_SAMPLING);
+  ge_use(&sampler->weights.shares, GE_SAMPLING);
+  ge_use(&sampler->weights.positive, GE_SAMPLING);
+  if (exclusions->positions.shape[0] == 0)
+    return GE_OK;
+  GE_TRY(ge_gpu_upload(sampler->route, &exclusions->starts, &job->exclusions.starts));
+  return ge_gpu_upload(sampler->route, &exclusions->positions, &job->exclusions.positions);
+}
+
+static ge_status run_hops(progress *job, const ge_sample_input *input) {
+  GE_TRY(place_seeds(job, &input->seeds));
+  GE_TRY(place_method(job, &input->exclusions));
   for (int hop = 0; hop < job->options->hops; hop++) {
     GE_TRY(ge_check_interrupt());
-    GE_TRY(run_hop(job, draw, hop));
+    GE_TRY(run_hop(job, input->draw, hop));
   }
-  if (slot_of)
-    GE_TRY(count_hits(job, slot_of));
+  if (input->slot_of)
+    GE_TRY(count_hits(job, input->slot_of));
   outcome result;
   GE_TRY(read_outcome(job->sampler, &result));
   cut_to_size(job->sample, &result);
@@ -242,13 +261,13 @@ static ge_status run_hops(progress *job, const ge_array *seeds, ge_draw draw, co
 }
 
 ge_status ge_gpu_sampler_run(ge_gpu_sampler *sampler, const ge_sampler_options *options,
-                             const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
-                             ge_sample *sample) {
+                             const ge_sample_input *input, ge_sample *sample) {
   progress job = {.sampler = sampler, .options = options, .sample = sample};
   pthread_mutex_lock(&sampler->lock);
-  ge_status status = run_hops(&job, seeds, draw, slot_of);
+  ge_status status = run_hops(&job, input);
   pthread_mutex_unlock(&sampler->lock);
   ge_array_release(&job.rows);
   ge_array_release(&job.picks);
+  ge_exclusions_release(&job.exclusions);
   return status;
 }

@@ -11,7 +11,7 @@ enum { PICKS_AT_ONCE = 2048 };
 /* What one thread needs to sample. The set is empty between samples. */
 typedef struct workspace {
   ge_node_set set;
-  ge_scratch rows, picks, repeat_table, locals;
+  ge_scratch rows, picks, repeat_table, candidates, locals;
   struct workspace *next;
 } workspace;
 
@@ -35,6 +35,7 @@ typedef struct hop {
   workspace *space;
   ge_csr_view graph;
   ge_selection rule;
+  ge_method method;
   ge_buffer_pool *const *pools;
   const ge_block *inherited; /* the block before, under expand: new */
   ge_block *block;
@@ -48,6 +49,7 @@ static void free_workspace(workspace *space) {
   ge_free(space->rows.data);
   ge_free(space->picks.data);
   ge_free(space->repeat_table.data);
+  ge_free(space->candidates.data);
   ge_free(space->locals.data);
   ge_free(space);
 }
@@ -107,8 +109,8 @@ static ge_status lay_out_block(const hop *job, const int32_t *nodes) {
   GE_TRY(new_part(job, INDPTR, block->dst_count + 1, inherited ? &inherited->indptr : NULL, &block->indptr));
   int32_t *indptr = block->indptr.data;
   indptr[0] = 0;
-  int64_t edges = job->kernels->find_rows(job->graph, job->rule, nodes + job->first, count,
-                                          job->space->rows.data, indptr + job->first);
+  int64_t edges = job->kernels->find_rows(job->graph, job->rule, &job->method, nodes + job->first, job->first,
+                                          count, job->space->rows.data, indptr + job->first);
   if (edges < 0)
     return ge_fail_row(job->sampler->graph, nodes[job->first - 1 - edges]);
   if (edges + block->dst_count >= INT32_MAX)
@@ -129,6 +131,21 @@ static ge_status read_edge_ids(const ge_graph *graph, const int64_t *picks, int6
   return GE_OK;
 }
 
+static ge_status select_by_labor(const hop *job, uint32_t first, const ge_row *rows, int64_t count,
+                                 int64_t *picks) {
+  int64_t longest = 0;
+  for (int64_t i = 0; i < count; i++)
+    longest = GE_MAX(longest, rows[i].degree);
+  if (longest > INT32_MAX)
+    return ge_fail(GE_BAD_VALUE, "LABOR takes nodes of up to %d in-edges, and one has %" PRId64, INT32_MAX,
+                   longest);
+  GE_TRY(
+      ge_scratch_reserve(&job->space->candidates, 2 * (size_t)(longest + GE_LABOR_SPARE) * sizeof(uint32_t)));
+  job->kernels->select_labor(job->graph, job->rule, &job->method, first, rows, count, picks,
+                             job->space->candidates.data, longest);
+  return GE_OK;
+}
+
 /* Draws the edges of destinations [start, stop). Their sources are still global ids. */
 static ge_status draw_edges(const hop *job, int64_t start, int64_t stop) {
   workspace *space = job->space;
@@ -138,9 +155,17 @@ static ge_status draw_edges(const hop *job, int64_t start, int64_t stop) {
   if (job->rule.fanout > GE_SMALL_FANOUT && count >= job->rule.fanout && !job->rule.replace)
     GE_TRY(ge_scratch_reserve(&space->repeat_table, (size_t)ge_repeat_table_size(job->rule.fanout) * 8));
   int64_t *picks = space->picks.data;
-  job->kernels->select(job->graph, job->rule, (uint32_t)start,
-                       (ge_row *)space->rows.data + (start - job->first), stop - start, picks,
-                       space->repeat_table.data);
+  const ge_row *rows = (ge_row *)space->rows.data + (start - job->first);
+  if (count == 0)
+    return GE_OK;
+  if (job->method.is_labor)
+    GE_TRY(select_by_labor(job, (uint32_t)start, rows, stop - start, picks));
+  else if (job->method.is_weighted)
+    job->kernels->select_weighted(job->graph, job->rule, &job->method, (uint32_t)start, rows, stop - start,
+                                  picks);
+  else
+    job->kernels->select(job->graph, job->rule, &job->method, (uint32_t)start, rows, stop - start, picks,
+                         space->repeat_table.data);
   int64_t read =
       job->kernels->fetch(job->graph, picks, count, (int32_t *)job->block->indices.data + offset, space->set);
   if (read < count)
@@ -181,7 +206,29 @@ static ge_status run_hop(const hop *job, ge_array *nodes) {
   return number_nodes(job, nodes);
 }
 
-static ge_status run_hops(const ge_sampler *sampler, workspace *space, ge_draw draw, ge_sample *sample) {
+ge_selection ge_hop_rule(const ge_sampler_options *options, ge_draw draw, int number) {
+  return (ge_selection){ge_stream_of(options->seed, draw.purpose, draw.epoch, draw.index, (uint32_t)number),
+                        options->fanouts[number], options->replace};
+}
+
+ge_method ge_hop_method(const ge_sampler_options *options, ge_draw draw, int number,
+                        const ge_weights *weights, const ge_exclusions *exclusions) {
+  ge_method method = {.table = {weights->weights.data, weights->shares.data, weights->positive.data},
+                      .is_weighted = weights->positive.buffer,
+                      .is_labor = options->labor};
+  if (exclusions->starts.buffer)
+    method.skipped =
+        (ge_skip_table){exclusions->starts.data, exclusions->positions.data, exclusions->starts.shape[0] - 1};
+  if (options->labor) {
+    uint32_t layer = options->layer_dependency ? 0 : (uint32_t)number;
+    method.labor = ge_labor_of(ge_stream_of(options->seed, draw.purpose, draw.epoch, 0, layer), draw.index,
+                               options->batch_dependency);
+  }
+  return method;
+}
+
+static ge_status run_hops(const ge_sampler *sampler, workspace *space, const ge_sample_input *input,
+                          ge_sample *sample) {
   const ge_graph *graph = sampler->graph;
   const ge_sampler_options *options = &sampler->options;
   for (int64_t i = 0; i < sample->seed_count; i++) {
@@ -196,8 +243,8 @@ static ge_status run_hops(const ge_sampler *sampler, workspace *space, ge_draw d
         .kernels = ge_cpu(),
         .space = space,
         .graph = {graph->in.indptr.data, graph->in.indices.data, graph->node_count, graph->edge_count},
-        .rule = {ge_stream_of(options->seed, draw.purpose, draw.epoch, draw.index, (uint32_t)h),
-                 options->fanouts[h], options->replace},
+        .rule = ge_hop_rule(options, input->draw, h),
+        .method = ge_hop_method(options, input->draw, h, &options->weights, &input->exclusions),
         .pools = sampler->pools[h],
         .inherited = inherited,
         .block = &sample->blocks[h],
@@ -208,25 +255,23 @@ static ge_status run_hops(const ge_sampler *sampler, workspace *space, ge_draw d
   return GE_OK;
 }
 
-static ge_status run_on_cpu(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, ge_sample *sample) {
+static ge_status run_on_cpu(ge_sampler *sampler, const ge_sample_input *input, ge_sample *sample) {
   workspace *space = take_workspace(sampler);
   if (!space)
     return GE_NO_MEMORY;
-  sample->nodes = ge_array_share(seeds);
+  sample->nodes = ge_array_share(&input->seeds);
   sample->nodes.readonly = true;
-  ge_status status = run_hops(sampler, space, draw, sample);
+  ge_status status = run_hops(sampler, space, input, sample);
   give_workspace_back(sampler, space);
   return status;
 }
 
-ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
-                         ge_sample *sample) {
-  *sample = (ge_sample){.seed_count = seeds->shape[0], .hops = sampler->options.hops};
+ge_status ge_sampler_run(ge_sampler *sampler, const ge_sample_input *input, ge_sample *sample) {
+  *sample = (ge_sample){.seed_count = input->seeds.shape[0], .hops = sampler->options.hops};
   if (sample->seed_count >= INT32_MAX)
     return ge_fail(GE_BAD_VALUE, "expected fewer than %d seeds, got %" PRId64, INT32_MAX, sample->seed_count);
-  ge_status status =
-      sampler->on_gpu ? ge_gpu_sampler_run(sampler->on_gpu, &sampler->options, seeds, draw, slot_of, sample)
-                      : run_on_cpu(sampler, seeds, draw, sample);
+  ge_status status = sampler->on_gpu ? ge_gpu_sampler_run(sampler->on_gpu, &sampler->options, input, sample)
+                                     : run_on_cpu(sampler, input, sample);
   if (status != GE_OK)
     ge_sample_release(sample);
   return status;
@@ -248,6 +293,7 @@ ge_status ge_sampler_new(ge_graph *graph, const ge_sampler_options *options, int
   made->references = 1;
   made->graph = ge_graph_retain(graph);
   made->options = *options;
+  made->options.weights = ge_weights_share(&options->weights);
   pthread_mutex_init(&made->lock, NULL);
   for (int i = 0; i < options->hops * ROLES; i++) {
     if (ge_buffer_pool_new(keep, &made->pools[i / ROLES][i % ROLES]) != GE_OK) {
@@ -259,8 +305,8 @@ ge_status ge_sampler_new(ge_graph *graph, const ge_sampler_options *options, int
   return GE_OK;
 }
 
-ge_status ge_sampler_move(ge_sampler *sampler, const ge_csr *rows) {
-  return ge_gpu_sampler_new(rows, &sampler->on_gpu);
+ge_status ge_sampler_move(ge_sampler *sampler, const ge_csr *rows, const ge_weights *weights) {
+  return ge_gpu_sampler_new(rows, weights, &sampler->on_gpu);
 }
 
 bool ge_sampler_is_on_gpu(const ge_sampler *sampler) { return sampler->on_gpu; }
@@ -281,6 +327,7 @@ void ge_sampler_release(ge_sampler *sampler) {
     free_workspace(space);
   }
   ge_gpu_sampler_free(sampler->on_gpu);
+  ge_weights_release(&sampler->options.weights);
   ge_graph_release(sampler->graph);
   pthread_mutex_destroy(&sampler->lock);
   ge_free(sampler);

@@ -1,8 +1,8 @@
 /* Neighbour sampling. A sampler is counted, and any number of threads may sample with it at once. */
 #pragma once
 
-#include "engine/graph/graph.h"
-#include "kernels/common/random.h"
+#include "engine/sample/exclusions.h"
+#include "kernels/common/method.h"
 
 enum { GE_MAX_HOPS = 16 };
 
@@ -11,6 +11,9 @@ typedef struct ge_sampler_options {
   int32_t fanouts[GE_MAX_HOPS]; /* the seeds' first */
   bool expand_all, replace, edge_ids;
   uint64_t seed;
+  ge_weights weights;
+  bool labor, layer_dependency;
+  uint32_t batch_dependency; /* 1 for none */
 } ge_sampler_options;
 
 /* The coordinates of a batch: with the seeds and the options, all that it depends on. */
@@ -18,6 +21,14 @@ typedef struct ge_draw {
   ge_purpose purpose;
   uint32_t epoch, index;
 } ge_draw;
+
+/* What to sample. The caller keeps its arrays. */
+typedef struct ge_sample_input {
+  ge_array seeds; /* checked i32 ids on the host */
+  ge_draw draw;
+  ge_exclusions exclusions;
+  const ge_array *slot_of; /* see ge_sampler_run */
+} ge_sample_input;
 
 typedef struct ge_block {
   ge_array indptr, indices; /* i32, in positions of the sample's nodes */
@@ -36,21 +47,25 @@ typedef struct ge_sample {
 
 typedef struct ge_sampler ge_sampler;
 
-/* `keep` is the number of samples whose buffers are worth keeping for reuse. */
+/* `keep` is the number of samples whose buffers are worth keeping for reuse. It shares the weights. */
 ge_status ge_sampler_new(ge_graph *graph, const ge_sampler_options *options, int keep, ge_sampler **sampler);
 ge_sampler *ge_sampler_retain(ge_sampler *sampler);
 void ge_sampler_release(ge_sampler *sampler);
 const ge_graph *ge_sampler_graph(const ge_sampler *sampler);
 const ge_sampler_options *ge_sampler_options_of(const ge_sampler *sampler);
 
-/* Makes a new sampler run on the GPU that sees `rows`, which are those of its graph after validation. */
-ge_status ge_sampler_move(ge_sampler *sampler, const ge_csr *rows);
+/* Makes a new sampler run on the GPU that sees `rows`, which are those of its graph after validation, and its
+ * `weights`. */
+ge_status ge_sampler_move(ge_sampler *sampler, const ge_csr *rows, const ge_weights *weights);
 bool ge_sampler_is_on_gpu(const ge_sampler *sampler);
 
-/* `seeds` are checked i32 ids on the host. On a GPU the sample is finished on return, and if `slot_of` is
- * given, `hits` counts the nodes after the seeds that have a slot in it. That saves a cache a wait of its
- * own. */
-ge_status ge_sampler_run(ge_sampler *sampler, const ge_array *seeds, ge_draw draw, const ge_array *slot_of,
-                         ge_sample *sample);
+/* On a GPU the sample is finished on return, and if `slot_of` is given, `hits` counts the nodes after the
+ * seeds that have a slot in it. That saves a cache a wait of its own. */
+ge_status ge_sampler_run(ge_sampler *sampler, const ge_sample_input *input, ge_sample *sample);
+
+/* For the back ends: a hop's rules, with the arrays as the back end sees them. */
+ge_selection ge_hop_rule(const ge_sampler_options *options, ge_draw draw, int number);
+ge_method ge_hop_method(const ge_sampler_options *options, ge_draw draw, int number,
+                        const ge_weights *weights, const ge_exclusions *exclusions);
 ge_status ge_fail_hop_size(void);
 void ge_sample_release(ge_sample *sample);

@@ -17,7 +17,9 @@ typedef enum ge_purpose {
   GE_FOR_PRESAMPLE_NEIGHBORS,
   GE_FOR_DROPOUT,
   GE_FOR_WEIGHTS,
-  GE_FOR_GENERATOR
+  GE_FOR_GENERATOR,
+  GE_FOR_NEGATIVES,
+  GE_FOR_PRESAMPLE_NEGATIVES
 } ge_purpose;
 
 typedef struct ge_words {

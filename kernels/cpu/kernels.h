@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "kernels/common/half.h"
-#include "kernels/common/select.h"
+#include "kernels/common/method.h"
 
 /* Above this fan-out, finding repeats takes a hash table. */
 #define GE_SMALL_FANOUT 32
@@ -18,7 +18,11 @@ typedef struct ge_csr_view {
 
 typedef struct ge_row {
   int64_t start, degree;
+  int64_t usable; /* the edges that can be drawn */
 } ge_row;
+
+/* LABOR may read and write this many entries past a row's length. */
+#define GE_LABOR_SPARE 32
 
 /* 32 nodes: those that earlier hops found and those that this one did, and how many of each come before. */
 typedef struct ge_cell {
@@ -53,14 +57,19 @@ typedef struct ge_edges {
 typedef struct ge_cpu_kernels {
   const char *name;
 
-  /* Looks up the rows of `nodes`, and continues the running pick count from offsets[0]. Returns the total, or
-   * -1 - i if the row of nodes[i] is damaged. Offsets are meaningless if the total exceeds INT32_MAX. */
-  int64_t (*find_rows)(ge_csr_view graph, ge_selection rule, const int32_t *nodes, int64_t count,
-                       ge_row *rows, int32_t *offsets);
-  /* Writes the chosen positions, row after row, and prefetches them. `table` has ge_repeat_table_size
-   * entries. */
-  void (*select)(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows,
-                 int64_t count, int64_t *picks, int64_t *table);
+  /* Looks up the rows of `nodes`, the first of which is at position `first`, and continues the running pick
+   * count from offsets[0]. Returns the total, or -1 - i if the row of nodes[i] is damaged. Offsets are
+   * meaningless if the total exceeds INT32_MAX. */
+  int64_t (*find_rows)(ge_csr_view graph, ge_selection rule, const ge_method *method, const int32_t *nodes,
+                       int64_t first, int64_t count, ge_row *rows, int32_t *offsets);
+  /* These write the chosen positions, row after row, and prefetch them. `table` has ge_repeat_table_size
+   * entries, and `room` 2 * (longest + GE_LABOR_SPARE), for a longest row that fits 32 bits. */
+  void (*select)(ge_csr_view graph, ge_selection rule, const ge_method *method, uint32_t first_position,
+                 const ge_row *rows, int64_t count, int64_t *picks, int64_t *table);
+  void (*select_weighted)(ge_csr_view graph, ge_selection rule, const ge_method *method,
+                          uint32_t first_position, const ge_row *rows, int64_t count, int64_t *picks);
+  void (*select_labor)(ge_csr_view graph, ge_selection rule, const ge_method *method, uint32_t first_position,
+                       const ge_row *rows, int64_t count, int64_t *picks, uint32_t *room, int64_t longest);
   /* Reads the sources at `picks` and adds them to the set. Returns how many, fewer if one is out of range. */
   int64_t (*fetch)(ge_csr_view graph, const int64_t *picks, int64_t count, int32_t *sources, ge_node_set set);
   /* Appends the members that are not among the `known` nodes, ascending, and returns the new count. Fills

@@ -4,18 +4,21 @@
 
 #include "kernels/cpu/lanes.h"
 
-static int64_t find_rows(ge_csr_view graph, ge_selection rule, const int32_t *nodes, int64_t count,
-                         ge_row *rows, int32_t *offsets) {
+static int64_t find_rows(ge_csr_view graph, ge_selection rule, const ge_method *method, const int32_t *nodes,
+                         int64_t first, int64_t count, ge_row *rows, int32_t *offsets) {
   enum { AHEAD = 32 };
   int64_t total = offsets[0];
   for (int64_t i = 0; i < count; i++) {
-    if (i + AHEAD < count)
+    if (i + AHEAD < count) {
       __builtin_prefetch(graph.indptr + nodes[i + AHEAD]);
+      if (method->is_weighted)
+        __builtin_prefetch(method->table.positive + nodes[i + AHEAD]);
+    }
     int64_t start = graph.indptr[nodes[i]], stop = graph.indptr[nodes[i] + 1];
     if (start < 0 || stop < start || stop > graph.edge_count)
       return -1 - i;
-    rows[i] = (ge_row){start, stop - start};
-    total += ge_pick_count(rule, stop - start);
+    rows[i] = (ge_row){start, stop - start, ge_usable_edges(method, first + i, nodes[i], stop - start)};
+    total += ge_pick_count(rule, rows[i].usable);
     if (total > INT32_MAX)
       break;
     offsets[i + 1] = (int32_t)total;
@@ -39,18 +42,18 @@ static void resolve_repeats_by_hash(ge_selection rule, ge_row row, int64_t *pick
   memset(table, -1, size * sizeof *table);
   for (int32_t j = 0; j < rule.fanout; j++) {
     if (was_taken(table, size - 1, picks[j])) {
-      picks[j] = row.start + ge_pick_range(rule, row.degree, j) - 1;
+      picks[j] = row.start + ge_pick_range(rule, row.usable, j) - 1;
       was_taken(table, size - 1, picks[j]);
     }
   }
 }
 
 static void select_row(ge_selection rule, uint32_t position, ge_row row, int64_t *picks, int64_t *table) {
-  ge_draw_picks(rule, position, row.start, row.degree, picks);
+  ge_draw_picks(rule, position, row.start, row.usable, picks);
   if (rule.replace)
     return;
   if (rule.fanout <= GE_SMALL_FANOUT)
-    ge_resolve_repeats(rule, row.start, row.degree, picks);
+    ge_resolve_repeats(rule, row.start, row.usable, picks);
   else
     resolve_repeats_by_hash(rule, row, picks, table);
 }
@@ -58,7 +61,7 @@ static void select_row(ge_selection rule, uint32_t position, ge_row row, int64_t
 #ifdef __AVX2__
 /* Rows that wait to be drawn together, one a lane. */
 typedef struct lane_group {
-  uint32_t position[LANES], degree[LANES];
+  uint32_t position[LANES], usable[LANES];
   int64_t start[LANES], *picks[LANES];
   int count;
 } lane_group;
@@ -66,7 +69,7 @@ typedef struct lane_group {
 static void select_lanes(const int32_t *indices, ge_selection rule, lane_group *group) {
   _Alignas(32) uint32_t chosen[GE_SMALL_FANOUT][LANES];
   __m256i positions = _mm256_loadu_si256((const __m256i *)group->position);
-  __m256i ranges = _mm256_loadu_si256((const __m256i *)group->degree);
+  __m256i ranges = _mm256_loadu_si256((const __m256i *)group->usable);
   __m256i words[4] = {0}, fair = splat(UINT32_MAX);
   if (!rule.replace)
     ranges = _mm256_sub_epi32(ranges, splat((uint32_t)rule.fanout - 1));
@@ -86,7 +89,7 @@ static void select_lanes(const int32_t *indices, ge_selection rule, lane_group *
   }
   int fair_lanes = _mm256_movemask_ps(_mm256_castsi256_ps(fair));
   for (int lane = 0; lane < group->count; lane++) {
-    ge_row row = {group->start[lane], group->degree[lane]};
+    ge_row row = {.start = group->start[lane], .usable = group->usable[lane]};
     int64_t *picks = group->picks[lane];
     for (int32_t j = 0; j < rule.fanout; j++) {
       picks[j] = row.start + chosen[j][lane];
@@ -100,22 +103,23 @@ static void select_lanes(const int32_t *indices, ge_selection rule, lane_group *
 }
 #endif
 
-static void select_rows(ge_csr_view graph, ge_selection rule, uint32_t first_position, const ge_row *rows,
-                        int64_t count, int64_t *picks, int64_t *table) {
+/* As if the rows had only their usable edges. */
+static void select_among_usable(ge_csr_view graph, ge_selection rule, uint32_t first_position,
+                                const ge_row *rows, int64_t count, int64_t *picks, int64_t *table) {
 #ifdef __AVX2__
   lane_group group = {0};
 #endif
   for (int64_t i = 0; i < count; i++) {
     ge_row row = rows[i];
     uint32_t position = first_position + (uint32_t)i;
-    if (ge_takes_all(rule, row.degree)) {
-      for (int64_t j = 0; j < row.degree; j++)
+    if (ge_takes_all(rule, row.usable)) {
+      for (int64_t j = 0; j < row.usable; j++)
         picks[j] = row.start + j;
       __builtin_prefetch(graph.indices + row.start);
 #ifdef __AVX2__
-    } else if (rule.fanout <= GE_SMALL_FANOUT && row.degree <= UINT32_MAX) {
+    } else if (rule.fanout <= GE_SMALL_FANOUT && row.usable <= UINT32_MAX) {
       group.position[group.count] = position;
-      group.degree[group.count] = (uint32_t)row.degree;
+      group.usable[group.count] = (uint32_t)row.usable;
       group.start[group.count] = row.start;
       group.picks[group.count] = picks;
       if (++group.count == LANES)
@@ -126,12 +130,23 @@ static void select_rows(ge_csr_view graph, ge_selection rule, uint32_t first_pos
       for (int32_t j = 0; j < rule.fanout; j++)
         __builtin_prefetch(graph.indices + picks[j]);
     }
-    picks += ge_pick_count(rule, row.degree);
+    picks += ge_pick_count(rule, row.usable);
   }
 #ifdef __AVX2__
   if (group.count > 0)
     select_lanes(graph.indices, rule, &group);
 #endif
+}
+
+static void select_rows(ge_csr_view graph, ge_selection rule, const ge_method *method,
+                        uint32_t first_position, const ge_row *rows, int64_t count, int64_t *picks,
+                        int64_t *table) {
+  select_among_usable(graph, rule, first_position, rows, count, picks, table);
+  for (int64_t i = 0; i < count && first_position + i < method->skipped.row_count; i++) {
+    ge_skips skips = ge_skips_of(method->skipped, first_position + i);
+    for (int64_t j = ge_pick_count(rule, rows[i].usable); j > 0; j--, picks++)
+      *picks = ge_unskip(skips, *picks);
+  }
 }
 
 static int64_t fetch_sources(ge_csr_view graph, const int64_t *picks, int64_t count, int32_t *sources,

@@ -3,13 +3,15 @@
 
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/dense.h"
+#include "kernels/cpu/labor.h"
 #include "kernels/cpu/number.h"
 #include "kernels/cpu/select.h"
+#include "kernels/cpu/weighted.h"
 
 #define GE_CPU_KERNELS(path)                                                                                 \
   {                                                                                                          \
-    .name = (path), .find_rows = find_rows, .select = select_rows, .fetch = fetch_sources,                   \
-    .number = number_members, .relabel = relabel_sources, .copy_rows = copy_rows,                            \
-    .random_words = random_words, .mean = mean, .mean_backward = mean_backward, .activate = activate,        \
-    .activate_backward = activate_backward                                                                   \
+    .name = (path), .find_rows = find_rows, .select = select_rows, .select_weighted = select_weighted,       \
+    .select_labor = select_labor, .fetch = fetch_sources, .number = number_members,                          \
+    .relabel = relabel_sources, .copy_rows = copy_rows, .random_words = random_words, .mean = mean,          \
+    .mean_backward = mean_backward, .activate = activate, .activate_backward = activate_backward             \
   }

@@ -2,7 +2,7 @@
  * struct, runs in blocks of GE_BLOCK threads, and is right for any number of blocks. */
 #pragma once
 
-#include "kernels/common/select.h"
+#include "kernels/common/method.h"
 
 enum { GE_BLOCK = 256, GE_WARP = 32, GE_MOST_SCAN_BLOCKS = 1024 };
 
@@ -14,6 +14,8 @@ enum { GE_BLOCK = 256, GE_WARP = 32, GE_MOST_SCAN_BLOCKS = 1024 };
   X(select_few, ge_hop_arguments)                                                                            \
   X(select_many, ge_hop_arguments)                                                                           \
   X(select_each, ge_hop_arguments)                                                                           \
+  X(select_weighted, ge_hop_arguments)                                                                       \
+  X(select_labor, ge_hop_arguments)                                                                          \
   X(count_fresh, ge_hop_arguments)                                                                           \
   X(list_fresh, ge_hop_arguments)                                                                            \
   X(relabel, ge_hop_arguments)                                                                               \
@@ -40,6 +42,7 @@ typedef struct ge_hop_arguments {
   const int64_t *graph_indptr, *graph_edge_ids;
   const int32_t *graph_indices;
   ge_selection rule;
+  ge_method method;
   ge_extent *extent; /* this hop's; extent[-1] is that of the hop before, or of the seeds */
   int64_t seed_count;
   bool inherits; /* the block starts with the edges of the hop before */
@@ -48,10 +51,10 @@ typedef struct ge_hop_arguments {
   int32_t *nodes, *indptr, *indices;
   int64_t *edge_ids;
 
-  int64_t *starts, *degrees; /* of the rows that this hop expands */
-  int64_t *picks;            /* select_many: room for every edge */
-  int64_t *block_sums;       /* between the two halves of a scan */
-  uint32_t *known, *fresh;   /* bitmaps of the nodes that earlier hops found, and that this one did */
+  int64_t *starts, *usable; /* of the rows that this hop expands */
+  int64_t *picks;           /* select_many and select_weighted: room for every edge */
+  int64_t *block_sums;      /* between the two halves of a scan */
+  uint32_t *known, *fresh;  /* bitmaps of the nodes that earlier hops found, and that this one did */
   int64_t words;
   int32_t *position; /* of each known node */
 } ge_hop_arguments;

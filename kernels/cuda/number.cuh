@@ -2,7 +2,7 @@
  * without a sort or a hash table. */
 #pragma once
 
-#include "kernels/cuda/select.cuh"
+#include "kernels/cuda/methods.cuh"
 
 KERNEL ge_mark_seeds(ge_hop_arguments a) {
   FOR_EACH(i, 0, a.seed_count) {

@@ -16,9 +16,10 @@ KERNEL ge_find_rows(ge_hop_arguments a) {
   int64_t picks = 0;
   for (int64_t row = rows.start + threadIdx.x; row < rows.stop; row += GE_BLOCK) {
     const int64_t *ends = a.graph_indptr + nodes[row];
-    int64_t start = ends[0], degree = ends[1] - start;
+    int64_t start = ends[0],
+            degree = ge_usable_edges(&a.method, first_row(a) + row, nodes[row], ends[1] - start);
     a.starts[row] = start;
-    a.degrees[row] = degree;
+    a.usable[row] = degree;
     picks += ge_pick_count(a.rule, degree);
   }
   publish_block_sum(picks, a.block_sums);
@@ -31,7 +32,7 @@ KERNEL ge_lay_out_rows(ge_hop_arguments a) {
   int64_t offset = first_edge(a) + sum_of_earlier_blocks(a.block_sums);
   for (int64_t start = rows.start; start < rows.stop; start += GE_BLOCK) {
     int64_t row = start + threadIdx.x, total;
-    int64_t before = block_scan(row < rows.stop ? ge_pick_count(a.rule, a.degrees[row]) : 0, &total);
+    int64_t before = block_scan(row < rows.stop ? ge_pick_count(a.rule, a.usable[row]) : 0, &total);
     if (row < rows.stop)
       indptr[row] = (int32_t)(offset + before);
     offset += total;
@@ -79,17 +80,22 @@ DEVICE void take_edge(const ge_hop_arguments &a, int64_t edge, int64_t at) {
     atomicOr(a.fresh + source / 32, bit);
 }
 
+/* Takes the usable edge number `pick` of a row. */
+DEVICE void take_usable(const ge_hop_arguments &a, int64_t edge, int64_t row, int64_t pick) {
+  take_edge(a, edge, ge_unskip(ge_skips_of(a.method.skipped, first_row(a) + row), a.starts[row] + pick));
+}
+
 /* Without replacement, up to a warp's width: a lane a draw, and several rows a warp. */
 KERNEL ge_select_few(ge_hop_arguments a) {
   int64_t first = first_row(a), rows = row_count(a);
   int rows_a_warp = GE_WARP / a.group, j = lane_index() & (a.group - 1);
   FOR_EACH_BY_WARP(step, (rows + rows_a_warp - 1) / rows_a_warp) {
-    int64_t row = step * rows_a_warp + lane_index() / a.group, degree = row < rows ? a.degrees[row] : 0;
+    int64_t row = step * rows_a_warp + lane_index() / a.group, degree = row < rows ? a.usable[row] : 0;
     bool has_edge = j < ge_pick_count(a.rule, degree), draws = has_edge && !ge_takes_all(a.rule, degree);
     int64_t pick = draws ? draw(a.rule, first + row, degree, j) : -1;
     pick = resolve_repeats(pick, ge_pick_range(a.rule, degree, j) - 1, a.group, a.rule.fanout);
     if (has_edge)
-      take_edge(a, a.indptr[first + row] + j, a.starts[row] + (draws ? pick : j));
+      take_usable(a, a.indptr[first + row] + j, row, draws ? pick : j);
   }
 }
 
@@ -97,10 +103,10 @@ KERNEL ge_select_few(ge_hop_arguments a) {
 KERNEL ge_select_many(ge_hop_arguments a) {
   int64_t first = first_row(a), fanout = a.rule.fanout;
   FOR_EACH_BY_WARP(row, row_count(a)) {
-    int64_t start = a.starts[row], degree = a.degrees[row], offset = a.indptr[first + row];
+    int64_t degree = a.usable[row], offset = a.indptr[first + row];
     if (ge_takes_all(a.rule, degree)) {
       for (int64_t j = lane_index(); j < degree; j += GE_WARP)
-        take_edge(a, offset + j, start + j);
+        take_usable(a, offset + j, row, j);
       continue;
     }
     int64_t *picks = a.picks + offset;
@@ -117,7 +123,7 @@ KERNEL ge_select_many(ge_hop_arguments a) {
       pick = resolve_repeats(pick, substitute, GE_WARP, (int)lesser(fanout - settled, GE_WARP));
       if (j < fanout) {
         picks[j] = pick;
-        take_edge(a, offset + j, start + pick);
+        take_usable(a, offset + j, row, pick);
       }
       __syncwarp();
     }
@@ -138,8 +144,7 @@ KERNEL ge_select_each(ge_hop_arguments a) {
         beyond = middle;
     }
     int32_t j = (int32_t)(edge - indptr[row]);
-    take_edge(a, edge,
-              a.starts[row] + (a.rule.fanout < 0 ? j : draw(a.rule, first + row, a.degrees[row], j)));
+    take_usable(a, edge, row, a.rule.fanout < 0 ? j : draw(a.rule, first + row, a.usable[row], j));
   }
 }
 

@@ -1,0 +1,44 @@
+/* Edges that a batch may not draw: the targets of link prediction. Only the rows of seeds have any. */
+#pragma once
+
+#include "kernels/common/inline.h"
+
+/* Seed i skips positions[starts[i] .. starts[i + 1]) of the CSR, which ascend. */
+typedef struct ge_skip_table {
+  const int64_t *starts, *positions;
+  int64_t row_count;
+} ge_skip_table;
+
+typedef struct ge_skips {
+  const int64_t *at;
+  int64_t count;
+} ge_skips;
+
+GE_INLINE ge_skips ge_skips_of(ge_skip_table table, int64_t row) {
+  ge_skips skips = {table.positions, 0};
+  if (row < table.row_count) {
+    skips.at += table.starts[row];
+    skips.count = table.starts[row + 1] - table.starts[row];
+  }
+  return skips;
+}
+
+/* Turns a position in the row as it would be without the skipped edges into the real one. */
+GE_INLINE int64_t ge_unskip(ge_skips skips, int64_t pick) {
+  int64_t passed = 0;
+  for (int64_t beyond = skips.count; passed < beyond;) {
+    int64_t middle = (passed + beyond) / 2;
+    if (skips.at[middle] - middle <= pick)
+      passed = middle + 1;
+    else
+      beyond = middle;
+  }
+  return pick + passed;
+}
+
+/* Whether a position is in the list. It drops the entries before, so ask in ascending order. */
+GE_INLINE bool ge_meets(ge_skips *skips, int64_t position) {
+  for (; skips->count > 0 && *skips->at < position; skips->count--)
+    skips->at++;
+  return skips->count > 0 && *skips->at == position;
+}
