@@ -76,6 +76,14 @@ static int cross_entropy(lua_State *L) {
   return 1;
 }
 
+static int pair_loss(lua_State *L) {
+  double loss = 0;
+  ge_raise_unless_ok(L, ge_pair_loss(ge_check_writable(L, 1), ge_check_array(L, 2), ge_check_array(L, 3),
+                                     ge_check_array(L, 4), &loss));
+  lua_pushnumber(L, loss);
+  return 1;
+}
+
 static int adam_step(lua_State *L) {
   const ge_array *state[] = {ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
                              ge_check_writable_anywhere(L, 3), ge_check_writable_anywhere(L, 4)};
@@ -94,5 +102,6 @@ const luaL_Reg ge_nn_functions[] = {{"scratch", new_scratch},
                                     {"activate", activate},
                                     {"activate_backward", activate_backward},
                                     {"cross_entropy", cross_entropy},
+                                    {"pair_loss", pair_loss},
                                     {"adam_step", adam_step},
                                     {NULL, NULL}};

@@ -33,6 +33,11 @@ ge_status ge_activate_backward(const ge_array *gradient, const ge_array *activat
 /* Replaces the logits with the gradient of the mean loss over the rows whose label is not negative. */
 ge_status ge_cross_entropy(const ge_array *logits, const ge_array *labels, double *loss);
 
+/* On the host. A pair of rows scores their dot product, and its label is 1 or 0. Gives the mean binary
+ * cross-entropy, and adds its gradient to `gradient`. */
+ge_status ge_pair_loss(const ge_array *gradient, const ge_array *rows, const ge_array *pairs,
+                       const ge_array *labels, double *loss);
+
 typedef struct ge_adam {
   double rate, weight_decay;
   int64_t step;

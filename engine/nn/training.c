@@ -1,4 +1,4 @@
-/* The loss and the optimiser. */
+/* The losses and the optimiser. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -61,6 +61,44 @@ ge_status ge_cross_entropy(const ge_array *logits, const ge_array *labels, doubl
       *loss += softmax_loss(values, classes, label, labelled) / (double)labelled;
     else
       memset(values, 0, (size_t)classes * sizeof *values);
+  }
+  return GE_OK;
+}
+
+static ge_status check_pairs(const ge_array *pairs, const ge_array *labels, int64_t rows) {
+  bool fits = pairs->dtype == GE_I32 && pairs->dims == 2 && pairs->shape[1] == 2 && labels->dtype == GE_F32 &&
+              ge_array_count(labels) == pairs->shape[0];
+  for (int64_t i = 0; fits && i < 2 * pairs->shape[0]; i++)
+    fits = (uint32_t)((const int32_t *)pairs->data)[i] < rows;
+  if (!fits)
+    return ge_fail(GE_BAD_VALUE,
+                   "expected i32 pairs of rows below %" PRId64 " and an f32 label for each, got %s and %s",
+                   rows, ge_array_label(pairs).text, ge_array_label(labels).text);
+  return GE_OK;
+}
+
+ge_status ge_pair_loss(const ge_array *gradient, const ge_array *rows, const ge_array *pairs,
+                       const ge_array *labels, double *loss) {
+  GE_TRY(ge_expect_matrix(rows, -1, -1, "the outputs"));
+  GE_TRY(ge_expect_matrix(gradient, rows->shape[0], rows->shape[1], "their gradient"));
+  GE_TRY(check_pairs(pairs, labels, rows->shape[0]));
+  const int32_t *ends = pairs->data;
+  const float *values = rows->data;
+  float *slopes = gradient->data;
+  int64_t count = pairs->shape[0], width = rows->shape[1];
+  *loss = 0;
+  for (int64_t pair = 0; pair < count; pair++) {
+    int64_t a = ends[2 * pair] * width, b = ends[2 * pair + 1] * width;
+    double score = 0, label = ((const float *)labels->data)[pair];
+    for (int64_t k = 0; k < width; k++)
+      score += (double)values[a + k] * values[b + k];
+    /* This form overflows for no score. */
+    *loss += (fmax(score, 0) - label * score + log1p(exp(-fabs(score)))) / (double)count;
+    float slope = (float)((1 / (1 + exp(-score)) - label) / (double)count);
+    for (int64_t k = 0; k < width; k++) {
+      slopes[a + k] += slope * values[b + k];
+      slopes[b + k] += slope * values[a + k];
+    }
   }
   return GE_OK;
 }

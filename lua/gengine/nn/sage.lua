@@ -7,8 +7,10 @@ local device = require("gengine.device")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local inference = require("gengine.nn.inference")
+local link = require("gengine.nn.link")
 local make = require("gengine.array.make")
 local new_layer = require("gengine.nn.layer")
+local new_parallel = require("gengine.nn.parallel")
 local new_random = require("gengine.random")
 local place = require("gengine.array.place")
 local Stateful = require("gengine.nn.state")
@@ -25,13 +27,15 @@ local Stateful = require("gengine.nn.state")
 ---@field package column string
 ---@field package dropout number
 ---@field package seed integer
+---@field package task "node"|"link"
 local Sage = class.publish("ge.Sage", setmetatable({ kind = "model" }, { __index = Stateful }))
 Sage.__index = Sage
 
----Runs a batch forwards and backwards, and sets `gradients`. Unlabelled seeds add nothing.
+---Runs a batch forwards and backwards, and sets `gradients`. Unlabelled seeds add nothing. Under mpirun it waits for
+---the other ranks, and the loss and the gradients are those of all their batches together.
 ---Example: local loss = model:backward(batch)
 ---@param batch ge.Batch
----@return number loss The mean cross-entropy.
+---@return number loss The mean cross-entropy, over the labelled seeds or over the pairs.
 function Sage:backward(batch)
   if not class.is(batch, "batch") then
     errors.fail("backward expected a batch, got %s (a method is called with a colon)", errors.show(batch))
@@ -39,6 +43,8 @@ function Sage:backward(batch)
     errors.fail("the model has %d layers, and the batch %d blocks", #self.layers, #batch.blocks)
   elseif batch.nodes.device ~= self.device then
     errors.fail("the model is on %s, and the batch on %s: give both the same device", self.device, batch.nodes.device)
+  elseif (batch.pairs and "link" or "node") ~= self.task then
+    errors.fail("the model was made for loader.task: %s, and the batch was not: give both the same config", self.task)
   end
   local values = { [0] = self:check_inputs(inference.as_matrix(batch.node[self.column])) }
   for number, layer in ipairs(self.layers) do
@@ -49,14 +55,27 @@ function Sage:backward(batch)
     end
   end
   local gradient = values[#self.layers] ---@type ge.Array?
-  local loss = core.cross_entropy(gradient, batch.seed.y)
+  local is_link = self.task == "link"
+  local loss = is_link and link.loss(values[#self.layers], batch) or core.cross_entropy(gradient, batch.seed.y)
   for number = #self.layers, 1, -1 do
     gradient = self.layers[number]:backward(assert(gradient), values[number - 1], batch.blocks[number], number > 1)
     if gradient then
       core.activate_backward(gradient, values[number - 1], self.dropout)
     end
   end
+  if rawget(self, "parallel") then
+    return self.parallel:average(loss, is_link and #batch.pairs or place.on_host(batch.seed.y):gt(-1):sum())
+  end
   return loss
+end
+
+---@package
+---@param task "node"|"link"
+---@param method string
+function Sage:expect_task(task, method)
+  if self.task ~= task then
+    errors.fail("%s needs a model for loader.task: %s, and this one was made for %s", method, task, self.task)
+  end
 end
 
 ---@package
@@ -94,16 +113,17 @@ end
 ---@param ids ge.Ids
 ---@return ge.Array
 function Sage:predict(loader, ids)
+  self:expect_task("node", "predict")
   return place.on_host(self:infer(loader, ids, #self.layers)):argmax(1)
 end
 
----What the last layer is given for each node, from all its neighbours.
+---What the last layer is given for each node, from all its neighbours. For link prediction, what it gives.
 ---Example: model:embed(loader, { 0, 1 })
 ---@param loader ge.Loader
 ---@param ids ge.Ids
 ---@return ge.Array
 function Sage:embed(loader, ids)
-  return self:infer(loader, ids, #self.layers - 1)
+  return self:infer(loader, ids, self.task == "link" and #self.layers or #self.layers - 1)
 end
 
 ---The share of the labelled nodes among `ids` whose class is predicted.
@@ -112,6 +132,7 @@ end
 ---@param ids ge.Ids
 ---@return number
 function Sage:accuracy(loader, ids)
+  self:expect_task("node", "accuracy")
   local nodes = checked_ids(loader, ids)
   local labels =
     place.on_host((feature.look_up(errors.pick(loader.features, "y", "node column"), nodes))):reshape({ #nodes })
@@ -120,6 +141,43 @@ function Sage:accuracy(loader, ids)
     errors.fail("accuracy needs a labelled node, and none of these %d has a label", #nodes)
   end
   return self:predict(loader, nodes):eq(labels):sum() / labelled
+end
+
+---@param loader ge.Loader
+---@param pairs any
+---@return ge.Array
+local function checked_ends(loader, pairs)
+  return link.ends(pairs, class.state(loader, "loader").data.graph.node_count)
+end
+
+---The score of each pair of nodes, on the host: the dot product of their embeddings. Above 0, a link is likelier than not.
+---Example: model:score(loader, { { 0, 1 }, { 0, 2 } })
+---@param loader ge.Loader
+---@param pairs ge.Array|integer[][] Of shape [n, 2].
+---@return ge.Array
+function Sage:score(loader, pairs)
+  return link.scores(self:embed(loader, checked_ends(loader, pairs)))
+end
+
+---The area under the ROC curve: the chance that an edge scores above a negative pair.
+---Example: model:auc(loader, { { 0, 1 }, { 2, 3 } })
+---@param loader ge.Loader
+---@param edges ge.Array|integer[][] Of shape [n, 2], such as `data.edge_split.test`.
+---@param negatives? ge.Array|integer[][] By default as many random pairs that are no edges, the same at every call.
+---@return number
+function Sage:auc(loader, edges, negatives)
+  local positive = checked_ends(loader, edges)
+  local negative = negatives and checked_ends(loader, negatives)
+    or link.non_edges(loader.data.graph:to("cpu"), positive, self.seed)
+  if #positive == 0 or #negative == 0 then
+    errors.fail("auc needs an edge and a negative pair, and got %d and %d", #positive / 2, #negative / 2)
+  end
+  -- One pass over the graph serves both.
+  local ends = make.zeros("i32", #positive + #negative)
+  core.paste(ends, positive, 0)
+  core.paste(ends, negative, #positive)
+  local scores = link.scores(self:embed(loader, ends))
+  return link.auc(scores:slice(0, #positive / 2), scores:slice(#positive / 2, #scores))
 end
 
 ---@return string
@@ -131,7 +189,8 @@ function Sage:__tostring()
   return ("GraphSAGE %s, dropout %g"):format(table.concat(widths, " -> "), self.dropout)
 end
 
----A model with a layer for each fan-out, from the column `cache.column` to the classes in `y`.
+---A model with a layer for each fan-out, from the column `cache.column` to the classes in `y`. With
+---`loader.task: link` it ends in embeddings of `model.hidden` values instead.
 ---Example: ge.nn.sage(data, cfg)
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
@@ -141,21 +200,23 @@ return function(data, cfg)
   cfg = config.resolve(cfg)
   local column = cfg.cache.column
   local inputs = make.width(feature.rows(errors.pick(data.node, column, "node column")))
-  local classes = data.classes or 0
-  if inputs == 0 or classes == 0 then
-    errors.fail("the model needs features in the node column %s, and classes, counted from 0, in y", column)
+  local task = cfg.loader.task
+  local last = task == "link" and cfg.model.hidden or data.classes or 0
+  if inputs == 0 or last == 0 then
+    local classes = task == "node" and ", and classes, counted from 0, in y" or ""
+    errors.fail("the model needs features in the node column %s%s", column, classes)
   end
   local model =
     { layers = {}, weights = {}, gradients = {}, column = column, dropout = cfg.model.dropout, seed = cfg.seed }
-  model.device = device.resolve(cfg.device)
+  model.device, model.task = device.resolve(cfg.device), task
   for number = 1, #cfg.sampler.fanouts do
-    local outputs = number < #cfg.sampler.fanouts and cfg.model.hidden or classes
+    local outputs = number < #cfg.sampler.fanouts and cfg.model.hidden or last
     local layer = new_layer(inputs, outputs, new_random(cfg.seed, "weights", number), model.device)
     for name, weight in pairs(layer.weights) do
       model.weights[number .. "." .. name], model.gradients[number .. "." .. name] = weight, layer.gradients[name]
     end
     model.layers[number], inputs = layer, outputs
   end
-  model.arrays = model.weights
+  model.arrays, model.parallel = model.weights, new_parallel(model.weights, model.gradients, cfg.loader.world)
   return setmetatable(model, Sage)
 end

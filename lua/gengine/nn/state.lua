@@ -9,6 +9,7 @@ local FORMAT = 1
 ---@class ge.Stateful
 ---@field protected kind string
 ---@field protected arrays table<string, ge.Array>
+---@field protected parallel? ge.Parallel
 local Stateful = {}
 
 ---A copy of everything that training changes, by name.
@@ -22,10 +23,9 @@ function Stateful:state()
   return copies
 end
 
----Takes over a state. One that does not fit changes nothing.
----Example: model:load_state(model:state())
+---@package
 ---@param state table<string, ge.Array>
-function Stateful:load_state(state)
+function Stateful:check_state(state)
   if type(state) ~= "table" then
     errors.fail("expected the table that state() gives, got %s", errors.show(state))
   end
@@ -38,8 +38,18 @@ function Stateful:load_state(state)
       errors.fail("the state's %s is %s, and this %s has %s", name, given, self.kind, wanted)
     end
   end
+end
+
+---Takes over a state. One that does not fit changes nothing.
+---Example: model:load_state(model:state())
+---@param state table<string, ge.Array>
+function Stateful:load_state(state)
+  self:check_state(state)
   for name, array in pairs(self.arrays) do
     place.overwrite(array, make.expect(state[name], name))
+  end
+  if rawget(self, "parallel") then
+    self.parallel.weights_are_new = true
   end
 end
 
