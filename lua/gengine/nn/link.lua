@@ -84,7 +84,7 @@ function link.non_edges(graph, edges, seed)
       if tries == TRIES then
         errors.fail("the graph is too dense to draw pairs that are no edges: give auc its negatives")
       end
-      tries, a, b = tries + 1, math.floor(random:uniform() * nodes), math.floor(random:uniform() * nodes)
+      tries, a, b = tries + 1, random:below(nodes), random:below(nodes)
     until not (a == b or is_given[a .. " " .. b] or is_edge(a, b) or is_edge(b, a))
     drawn[at], drawn[at + 1] = a, b
   end
