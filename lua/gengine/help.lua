@@ -135,8 +135,14 @@ function help.text(topic)
         errors.show(topic)
       )
   end
-  local pages = {}
-  for i, give in ipairs(errors.pick(topics(), topic, "help topic")) do
+  local known, pages, similar = topics(), {}, {}
+  for _, name in ipairs(not known[topic] and #topic > 2 and errors.sorted_keys(known) or {}) do
+    similar[#similar + 1] = name:find(topic, 1, true) and name:find("[.:]") and not name:find("^cfg%.") and name or nil
+  end
+  if similar[1] then
+    return render.wrap(("Topics with %s in their names: %s"):format(errors.show(topic), table.concat(similar, ", ")))
+  end
+  for i, give in ipairs(errors.pick(known, topic, "help topic")) do
     pages[i] = give()
   end
   return table.concat(pages, "\n\n")

@@ -77,8 +77,13 @@ local function read_chunk(read)
     local line = read(source and ">> " or "> ")
     -- A Ctrl-C at the prompt must not stop the next command.
     pcall(core.check_interrupt)
+    local word = not source and line and line:match("^%s*(%a+)%s*$")
     if line == false or (line == nil and not source) then
       return line
+    elseif (word == "exit" or word == "quit") and rawget(_G, word) == nil then
+      return nil
+    elseif word == "help" and rawget(_G, word) == ge.help then
+      return ge.help
     end
     local chunk, is_incomplete
     if line then

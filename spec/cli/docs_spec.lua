@@ -22,7 +22,7 @@ local function run_page(page)
 end
 
 describe("the docs", function()
-  for _, page in ipairs({ "README.md", "docs/batches.md", "docs/config.md", "docs/policies.md", "docs/storage.md" }) do
+  for page in support.succeeds("grep -lE '^```(sh|lua)$' README.md docs/*.md"):gmatch("[^\n]+") do
     it("have code that runs in " .. page .. " #slow", function()
       assert.is_true(run_page(page) > 0)
     end)

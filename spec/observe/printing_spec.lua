@@ -1,29 +1,9 @@
 local ge = require("gengine")
-local gpu = require("spec.cuda.support")
+local observed = require("spec.observe.support")
 local stats_text = require("gengine.stats_text")
 local support = require("spec.support.helpers")
 
-local gpu_it = gpu.its(it, pending)
-
--- 1024 nodes with 1 KiB of x each, and a graph of 8,200 + 8,184 bytes.
-local function saved_dataset()
-  local ring = ge.array("i32", support.range(1023))
-  local path, twice = support.path("ring"), {}
-  for i = 1, 2046 do
-    twice[i] = math.floor((i - 1) / 2)
-  end
-  local graph = ge.graph({ src = ge.array("i32", twice) + 1, dst = twice, node_count = 1024 })
-  ge.dataset({ graph = graph, node = { x = ge.zeros("f32", { 1024, 256 }) }, split = { train = ring } }):save(path)
-  return ge.dataset(path)
-end
-
--- The printed loader, with single spaces.
-local function printed(data, ...)
-  local loader = ge.loader(data, ge.config("device=cpu", ...))
-  local text = tostring(loader):gsub(" +", " ")
-  loader:close()
-  return text .. "\n"
-end
+local printed, saved_dataset = observed.printed, observed.saved_dataset
 
 describe("a printed loader", function()
   it("says what each auto chose", function()
@@ -50,12 +30,6 @@ describe("a printed loader", function()
     assert.matches("batches +the rows of 3, on average +%- +192%.0 KiB", tostring(loader))
     loader:close()
     assert.equal("closed loader", tostring(loader))
-  end)
-
-  gpu_it("counts what is on the GPU, and what the GPU reads in place", function()
-    local text = printed(saved_dataset(), "device=cuda", "cache.gpu.size=25%")
-    support.contains(text, "mode gpu (auto)", "graph 16.0 KiB - - 16.0 KiB\n", "1.0 MiB - 1.0 MiB -\n", " 256.0 KiB\n")
-    support.contains(printed(saved_dataset(), "device=cuda", "sampler.mode=uva"), "graph 16.0 KiB - 16.0 KiB -\n")
   end)
 end)
 

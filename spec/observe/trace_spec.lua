@@ -1,40 +1,9 @@
-local gpu = require("spec.cuda.support")
-local json = require("spec.observe.json")
 local support = require("spec.support.helpers")
 
-local gpu_it = gpu.its(it, pending)
+local traced = require("spec.observe.support").traced
 local BATCHES = 8
 -- A time is written to the nanosecond, in microseconds.
 local ROUNDING = 0.01
-
-local PRELUDE = [[
-local ge, core = require("gengine"), require("gengine.core")
-local data = ge.generate("demo", { scale = 0.05 })
-local loader = ge.loader(data, ge.config({ loader = { batch_size = 13, threads = 2 } }))
-]]
-
--- Runs a script. Gives its spans by name and then by batch, the list of them all, and the names of the threads.
-local function traced(body, settings, expected_code)
-  local path = support.path("trace.json")
-  local command = "gengine run %s --trace %s device=cpu %s"
-  local _, code, errors = support.shell(command:format(support.file("run.lua", PRELUDE .. body), path, settings or ""))
-  assert.equal(expected_code or 0, code, errors)
-  local by_name, all, threads = {}, {}, {}
-  for _, event in ipairs(json.read(path).traceEvents) do
-    if event.ph == "X" then
-      assert.is_true(event.ts >= 0 and event.dur >= 0)
-      all[#all + 1], event.stop, by_name[event.name] = event, event.ts + event.dur, by_name[event.name] or {}
-      if not (event.args and event.args.helping) then
-        local listed = by_name[event.name]
-        assert.is_nil(event.args and listed[event.args.batch])
-        listed[event.args and event.args.batch or #listed + 1] = event
-      end
-    elseif event.name == "thread_name" then
-      threads[event.tid] = event.args.name
-    end
-  end
-  return by_name, all, threads
-end
 
 local function is_within(inner, outer)
   return inner.ts >= outer.ts - ROUNDING and inner.stop <= outer.stop + ROUNDING
@@ -106,14 +75,6 @@ describe("--trace #slow", function()
       end
     end
     assert.is_true(checked >= 3 * BATCHES)
-  end)
-
-  gpu_it("shows each batch's copy to a GPU after its gather", function()
-    local spans = traced(EPOCH, "device=cuda sampler.mode=cpu")
-    for batch = 1, BATCHES do
-      assert.equal(spans.gather[batch].tid, spans.copy[batch].tid)
-      assert.is_true(spans.copy[batch].ts >= spans.gather[batch].stop - ROUNDING)
-    end
   end)
 
   it("shows lazy reads and the script's spans, whose results pass through", function()

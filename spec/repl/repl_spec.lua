@@ -13,6 +13,11 @@ describe("the REPL from a pipe", function()
     assert.same({ "3\n6\n1\tnil\ta\n2\n", "" }, { session({ "1 + 2", "x = 5", "_ * 2", "1, nil, 'a'", "= 2" }) })
   end)
 
+  it("takes a bare help and a bare exit as people mean them, unless they are variables", function()
+    local output = session({ "help", "quit = 4", "quit", "exit", "5" })
+    assert.matches("^help%(x%).*\n4\n$", output)
+  end)
+
   it("keeps top-level locals, shared with the functions that use them, and no others", function()
     local output = session({
       "local n, m = 1, 2; local function bump() n = n + 1 end",
@@ -40,7 +45,7 @@ describe("the REPL from a pipe", function()
       "if true then",
     })
     assert.equal("alive\n", output)
-    support.contains(errors, "input:1: one", "near '='", "node -1", "unprintable", "stack overflow", "'end' expected")
+    support.contains(errors, "input:1: one", "near '='", "input:1: node -1", "unprintable", "stack overflow", "'end' expected")
   end)
 
   it("reads its config from -c and settings, and opens the data only when it is used", function()

@@ -41,7 +41,8 @@ return function(source)
   local expression, as_expression = loadstring("return " .. source, "=input")
   if expression then
     -- As an argument it is no tail call, so an error in it still finds the line that was typed.
-    local framed = loadstring("return (...)(" .. source:gsub(";%s*$", "") .. "\n)", "=input") or expression
+    local opening = "return (...)(" .. source:gsub(";%s*$", "")
+    local framed = loadstring(opening .. ")", "=input") or loadstring(opening .. "\n)", "=input") or expression
     return function()
       return framed(pass)
     end
