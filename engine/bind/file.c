@@ -1,4 +1,5 @@
 #include <dirent.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,13 @@ static int checksum(lua_State *L) {
   return 1;
 }
 
+/* Takes an array, and perhaps the CRC-32 of what came before it. */
+static int array_checksum(lua_State *L) {
+  const ge_array *array = ge_check_array(L, 1);
+  lua_pushnumber(L, libdeflate_crc32((uint32_t)luaL_optnumber(L, 2, 0), array->data, ge_array_bytes(array)));
+  return 1;
+}
+
 /* Gives the size of a regular file, and nil for anything else. */
 static int file_bytes(lua_State *L) {
   struct stat info;
@@ -174,6 +182,7 @@ const luaL_Reg ge_file_functions[] = {{"load_npy", load_npy},
                                       {"write_npy_header", write_npy_header},
                                       {"write_elements", write_elements},
                                       {"checksum", checksum},
+                                      {"array_checksum", array_checksum},
                                       {"file_bytes", file_bytes},
                                       {"list_folder", list_folder},
                                       {"finish", finish},

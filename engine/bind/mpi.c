@@ -1,5 +1,4 @@
 /* The MPI job and its sharded tables, for gengine.job. */
-#include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -78,12 +77,6 @@ static int add_shards(lua_State *L) {
 }
 
 /* The CRC-32 of an array's bytes, by which ranks compare what they hold. */
-static int digest(lua_State *L) {
-  const ge_array *array = ge_check_array(L, 1);
-  lua_pushnumber(L, libdeflate_crc32(0, array->data, ge_array_bytes(array)));
-  return 1;
-}
-
 const luaL_Reg ge_mpi_functions[] = {{"job_join", join},
                                      {"job_discard_output", discard_output},
                                      {"job_exchange", exchange},
@@ -91,7 +84,7 @@ const luaL_Reg ge_mpi_functions[] = {{"job_join", join},
                                      {"job_stop_reading", stop_reading},
                                      {"job_leave", leave},
                                      {"job_abort", abort_job},
-                                     {"job_digest", digest},
+
                                      {"shards_find", find_shards},
                                      {"shards_add", add_shards},
                                      {NULL, NULL}};

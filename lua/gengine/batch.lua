@@ -23,7 +23,10 @@ local batch = {}
 ---@class ge.Batch
 ---@field epoch integer Its epoch, from 1.
 ---@field index integer Its place in the epoch, from 1.
----@field seeds ge.Array The seeds as given, repeats included.
+---@field seeds ge.Array The seeds as given, repeats included. For links, the distinct ends of the pairs, ascending.
+---@field positions ge.Array? In a loader's batch, where each of its seeds or given pairs is in the loader's input.
+---@field pairs ge.Array? For links, i32[n, 2] in positions of `seeds`: the given pairs, then the negatives.
+---@field labels ge.Array? For links, an f32 for each pair: 1 or the given label, and 0 for a negative.
 ---@field nodes ge.Array The seeds, then the new nodes of each hop in ascending order.
 ---@field blocks ge.Block[] Outermost hop first.
 ---@field node table<string, ge.Array> A column's rows for `nodes`.
@@ -156,6 +159,12 @@ local getters = {
   end,
 }
 
+for _, name in ipairs({ "positions", "pairs", "labels" }) do
+  getters[name] = function(self)
+    return part(self, name)
+  end
+end
+
 for field, ids in pairs({ node = "nodes", seed = "seeds" }) do
   getters[ids] = function(self)
     return part(self, ids)
@@ -175,8 +184,13 @@ class.define("batch", {
     __tostring = function(self)
       local seeds, nodes = units.count(#self.seeds), units.count(#self.nodes)
       local lines = { ("batch %d of epoch %d: %s seeds, %s nodes"):format(self.index, self.epoch, seeds, nodes) }
-      for number, each in ipairs(self.blocks) do
-        lines[number + 1] = "  " .. tostring(each)
+      lines[2] = self.pairs
+        and ("  %s pairs, %s of them negatives"):format(
+          units.count(#self.pairs),
+          units.count(#self.pairs - #self.positions)
+        )
+      for _, each in ipairs(self.blocks) do
+        lines[#lines + 1] = "  " .. tostring(each)
       end
       -- Printing gathers nothing, so it lists the columns that are here already.
       local state = state_of(self)

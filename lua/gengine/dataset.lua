@@ -1,6 +1,7 @@
 -- Data sets: a graph with its columns and splits.
 local class = require("gengine.class")
 local core = require("gengine.core")
+local edge_split = require("gengine.dataset.edge_split")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local files = require("gengine.files")
@@ -22,6 +23,7 @@ local dataset = {}
 ---@field node table<string, ge.Array|ge.Feature> A row for each node. `y` holds the labels, with -1 for none.
 ---@field edge table<string, ge.Array|ge.Feature> A row for each edge, by edge id.
 ---@field split table<string, ge.Array> Node ids by name, such as train, valid and test.
+---@field edge_split table<string, ge.Array> Pairs of nodes by name, i32[n, 2]. Only those of `train` are in the graph.
 ---@field classes integer? How many there are, if `y` holds classes.
 ---@field origin table How it was generated or imported.
 ---@field names table<string, ge.Names> Original ids under "ids", and class names under "node.y" and the like.
@@ -29,6 +31,7 @@ local Dataset = class.publish("ge.Dataset", {})
 Dataset.__index = Dataset
 dataset.Dataset = Dataset
 
+local SPLIT_UNITS = { split = "nodes", edge_split = "pairs" }
 local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
 
 ---Writes the data set as a folder. One that is there is replaced only with `force`, and only by a whole one.
@@ -37,6 +40,35 @@ local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
 ---@param given? { force: boolean }
 function Dataset:save(path, given)
   store.write(dataset.check(self, "save's receiver"), path, options.read(SAVE_OPTIONS, given).force)
+end
+
+local SHARE, SEEDED = options.number(nil, 0, 1), options.map({ { "seed", options.integer(0, 0) } })
+
+---A data set without some of the links, which become edge splits. A link is all the edges between two nodes, either
+---way round. Node columns and splits are shared with this data set.
+---Example: data:split_edges({ valid = 0.05, test = 0.1 }, { seed = 1 }).edge_split.test
+---@param shares table<string, number>
+---@param given? { seed: integer }
+---@return ge.Dataset
+function Dataset:split_edges(shares, given)
+  local whole, total = dataset.check(self, "split_edges' receiver").graph, 0
+  shares = options.read(options.free_map(), shares)
+  for name, share in pairs(shares) do
+    total = total + options.check(SHARE, share, "the share of " .. tostring(name))
+  end
+  if total == 0 or total >= 1 or shares.train then
+    errors.fail("expected shares to hold out, such as {valid = 0.05, test = 0.1}, that add up to less than 1")
+  elseif next(self.edge_split) then
+    errors.fail("the data set has edge splits already: %s", table.concat(errors.sorted_keys(self.edge_split), ", "))
+  end
+  local parts, kept = options.copy(self), nil
+  parts.edge_split, kept = edge_split.hold_out(whole, shares, options.read(SEEDED, given).seed)
+  local src, dst = whole:to("cpu"):clone():find_edges(kept)
+  parts.graph = graph.new({ src = src, dst = dst, node_count = whole.node_count })
+  for name, column in pairs(self.edge) do
+    parts.edge[name] = feature.rows(column):take(kept)
+  end
+  return dataset.open(parts)
 end
 
 ---The ids that nodes had in the imported files: an i64 array, or a list of strings. One id gives one value.
@@ -88,11 +120,11 @@ end
 function Dataset:__tostring()
   local title = self.origin.generator and ("synthetic data set %s"):format(self.origin.generator) or "data set"
   local rows = {}
-  for _, group in ipairs({ "node", "edge", "split" }) do
+  for _, group in ipairs(store.GROUPS) do
     for _, name in ipairs(errors.sorted_keys(self[group])) do
-      local part = feature.rows(self[group][name])
-      local size = group == "split" and units.count(#part) .. " nodes" or units.bytes(make.bytes(part))
-      rows[#rows + 1] = { ("  %s.%s"):format(group, name), group == "split" and "" or make.label(part), size }
+      local part, unit = feature.rows(self[group][name]), SPLIT_UNITS[group]
+      local size = unit and ("%s %s"):format(units.count(#part), unit) or units.bytes(make.bytes(part))
+      rows[#rows + 1] = { ("  %s.%s"):format(group, name), unit and "" or make.label(part), size }
     end
   end
   local classes = self.classes and (", %s classes"):format(units.count(self.classes)) or ""
@@ -112,10 +144,10 @@ function dataset.check(data, what)
   if named and named ~= data.graph.node_count then
     errors.fail("there are %d original ids: expected one for each of the %d nodes", named, data.graph.node_count)
   end
-  for _, group in ipairs({ "node", "edge", "split" }) do
+  for _, group in ipairs(store.GROUPS) do
     for name, part in pairs(data[group]) do
       store.check_name(name, group)
-      if group ~= "split" then
+      if not SPLIT_UNITS[group] then
         local rows, count = make.expect(feature.rows(part), group .. " column " .. name), data.graph[group .. "_count"]
         if #rows ~= count then
           errors.fail(
@@ -138,7 +170,9 @@ end
 ---@return ge.Dataset
 function dataset.open(parts)
   local data = { graph = parts.graph, classes = parts.classes, origin = parts.origin or {}, names = parts.names or {} }
-  data.node, data.edge, data.split = parts.node or {}, parts.edge or {}, parts.split or {}
+  for _, group in ipairs(store.GROUPS) do
+    data[group] = parts[group] or {}
+  end
   return dataset.check(setmetatable(data, Dataset), "the data set")
 end
 
@@ -172,9 +206,25 @@ local PARTS = options.map({
   { "node", options.free_map() },
   { "edge", options.free_map() },
   { "split", options.free_map() },
+  { "edge_split", options.free_map() },
   { "classes", options.integer(nil, 0, 2 ^ 31) },
   { "origin", options.free_map() },
 })
+
+---Whole numbers such as timestamps would collapse in an f32, and extreme ones would become 0 or infinite.
+---@param list table
+---@return ge.Array
+local function from_list(list)
+  local wide = make.array("f64", list)
+  local values = wide:view()
+  for i = 0, #values - 1 do
+    local size = math.abs(values[i])
+    if (size > 2 ^ 24 and size < math.huge) or (size > 0 and size < 2 ^ -126) then
+      return wide
+    end
+  end
+  return wide:astype("f32")
+end
 
 ---@param given table
 ---@return ge.Dataset
@@ -186,8 +236,7 @@ local function assemble(given)
       if type(column) == "string" then
         columns[name] = make.load(column)
       elseif not class.is(column, "feature") then
-        local array = type(column) == "table" and make.array("f32", column)
-          or make.expect(column, "column " .. tostring(name))
+        local array = type(column) == "table" and from_list(column) or make.expect(column, "column " .. tostring(name))
         columns[name] = core.slice(array, 0, #array) -- a share of its own, which outlives a batch
       end
     end
@@ -195,6 +244,9 @@ local function assemble(given)
   for name, ids in pairs(parts.split) do
     ids = type(ids) == "string" and make.load(ids) or ids
     parts.split[name] = errors.within("split " .. tostring(name), make.ids, ids, node_count, "node")
+  end
+  for name, ends in pairs(parts.edge_split) do
+    parts.edge_split[name] = edge_split.read(name, type(ends) == "string" and make.load(ends) or ends, parts.graph)
   end
   if parts.node.y then
     local labels, classes = dataset.read_labels(feature.rows(parts.node.y))
@@ -216,7 +268,7 @@ function dataset.generate(name, given)
   return dataset.open(generate(name, settings.scale, settings.seed))
 end
 
----Opens a folder, generates a graph by its name, or assembles `{graph=, node={}, edge={}, split={}}`.
+---Opens a folder, generates a graph by its name, or assembles `{graph=, node={}, edge={}, split={}, edge_split={}}`.
 ---Example: ge.dataset{ graph = g, node = { x = data.node.x }, split = { train = { 0, 1 } } }
 ---@param source string|table
 ---@return ge.Dataset

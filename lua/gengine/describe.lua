@@ -136,9 +136,10 @@ end
 ---@return string
 function describe.loader(state, length)
   local cfg = state.cfg
-  local title = ("loader of %s batches of %s seeds, fan-outs %s, prefetch depth %d"):format(
+  local title = ("loader of %s batches of %s %s, fan-outs %s, prefetch depth %d"):format(
     units.count(length),
     units.count(cfg.loader.batch_size),
+    cfg.loader.task == "link" and "pairs" or "seeds",
     table.concat(cfg.sampler.fanouts, " "),
     cfg.loader.prefetch.depth
   )
@@ -147,6 +148,7 @@ function describe.loader(state, length)
     choice("sampler.mode", cfg.sampler.mode, state.mode),
     choice("loader.threads", cfg.loader.threads, state.threads),
   }
+  choices[#choices + 1] = state.world > 1 and ("rank %d of %d"):format(state.rank, state.world) or nil
   return ("%s\n  %s\n%s"):format(title, table.concat(choices, ", "), table_of(holdings_of(state)))
 end
 

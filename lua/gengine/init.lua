@@ -1,4 +1,5 @@
 -- The public API. Every other module is private.
+local checkpoint = require("gengine.nn.checkpoint")
 local core = require("gengine.core")
 local dataset = require("gengine.dataset")
 local make = require("gengine.array.make")
@@ -53,6 +54,8 @@ local ge = {
   generate = dataset.generate,
   loader = require("gengine.loader").new,
   nn = nn,
+  save_checkpoint = checkpoint.save,
+  load_checkpoint = checkpoint.load,
   heap = require("gengine.heap"),
   simulate = require("gengine.lab.simulate"),
   record_trace = trace.record,

@@ -3,6 +3,7 @@ local batch = require("gengine.batch")
 local class = require("gengine.class")
 local columns = require("gengine.loader.columns")
 local config = require("gengine.config")
+local context = require("gengine.loader.context")
 local core = require("gengine.core")
 local dataset = require("gengine.dataset")
 local describe = require("gengine.describe")
@@ -10,11 +11,14 @@ local device = require("gengine.device")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local graph_place = require("gengine.graph.place")
+local input = require("gengine.loader.input")
 local make = require("gengine.array.make")
+local new_orders = require("gengine.loader.orders")
 local observe = require("gengine.observe")
 local options = require("gengine.config.options")
 local place = require("gengine.array.place")
 local sampler = require("gengine.sampler")
+local snapshot = require("gengine.loader.snapshot")
 local stats = require("gengine.stats")
 local stats_text = require("gengine.stats_text")
 
@@ -23,6 +27,10 @@ local loader = {}
 ---@class ge.LoaderState
 ---@field data ge.Dataset
 ---@field cfg table
+---@field input ge.CheckedInput
+---@field orders? ge.Orders
+---@field rank integer
+---@field world integer
 ---@field threads integer
 ---@field device string
 ---@field mode "cpu"|"uva"|"gpu" Where it samples.
@@ -35,6 +43,9 @@ local loader = {}
 ---@field tallies { epoch: ge.Tally, total: ge.Tally }
 ---@field iterator? function That of the latest epoch.
 ---@field in_epoch? boolean Whether it has batches left.
+---@field epoch? integer The latest that began.
+---@field pending? { epoch: integer, step: integer } Where to go on, while no epoch is running.
+---@field digests? table<string, string> Of the data, for snapshots.
 ---@field closed? boolean
 
 ---@param self any
@@ -117,11 +128,24 @@ end
 ---@field data ge.Dataset Its data set.
 ---@field device string Where its batches arrive.
 ---@field mode "cpu"|"uva"|"gpu" Where it samples.
+---@field rank integer Its share of each epoch, from 0.
+---@field world integer How many shares there are.
 ---@field features table<string, ge.Feature> The feature of each node column.
 ---@operator len: integer
 local Loader = {}
 
 local EPOCH = options.integer(nil, 1, 2 ^ 31 - 1)
+
+---@param state ge.LoaderState
+---@param epoch integer
+---@return integer
+local function steps_to_skip(state, epoch)
+  local pending = state.pending
+  if pending and pending.step > 0 and pending.epoch ~= epoch then
+    errors.notice("the loader was resumed in epoch %d, and epoch %d begins at its start", pending.epoch, epoch)
+  end
+  return pending and pending.epoch == epoch and pending.step or 0
+end
 
 ---An iterator over the batches of an epoch, counted from 1. Each step gives the batch before it back.
 ---Example: for batch in loader:epoch(1) do print(#batch.nodes) end
@@ -131,16 +155,21 @@ function Loader:epoch(epoch)
   local state = state_of(self)
   core.loader_length(self)
   options.check(EPOCH, epoch, "the epoch")
+  local orders = state.orders and state.orders:window(epoch, core.loader_reach(self))
   drive_caches(self)
+  local done = steps_to_skip(state, epoch)
   local tally, current, handed_over = stats.tally(), nil, 0
   observe.epoch(epoch, state.cfg, function()
     return report(state, tally)
   end, describe.choices(state))
-  core.loader_start(self, epoch)
-  state.tallies.epoch, state.in_epoch = tally, true
+  core.loader_start(self, epoch, done, orders)
+  state.tallies.epoch, state.in_epoch, state.epoch, state.pending = tally, true, epoch, nil
   local function iterator()
     if state.iterator ~= iterator then
-      errors.fail("epoch %d ended when the loader began another: two loops at once need two loaders", epoch)
+      errors.fail(
+        "epoch %d ended when the loader began another or was resumed: two loops at once need two loaders",
+        epoch
+      )
     elseif current then
       observe.record("loop", handed_over, epoch, tally.batches)
       count(state.tallies, { loop = core.now() - handed_over })
@@ -154,6 +183,8 @@ function Loader:epoch(epoch)
       count_batch(state, taken)
       observe.record("wait", asked, epoch, tally.batches)
       current, handed_over = batch.wrap(taken, state.source, true), core.now()
+    elseif core.loader_steps_taken(self) == #self then
+      state.pending = { epoch = epoch + 1, step = 0 }
     end
     return current
   end
@@ -167,7 +198,29 @@ end
 ---@param index integer
 ---@return ge.Batch
 function Loader:batch(epoch, index)
-  return batch.wrap(core.loader_batch(self, epoch, index), state_of(self).source)
+  local state = state_of(self)
+  local order = state.orders and state.orders:of(options.check(EPOCH, epoch, "the epoch"))
+  return batch.wrap(core.loader_batch(self, epoch, index, order), state.source)
+end
+
+---Where the loader is, as a small plain table: after the batch that the loop holds, whatever was prefetched. Once a
+---loop has ended, that is the start of the next epoch.
+---Example: print(loader:state().epoch)
+---@return ge.Snapshot
+function Loader:state()
+  local state, steps = state_of(self), core.loader_steps_taken(self)
+  local at = state.pending or { epoch = state.epoch, step = steps }
+  return snapshot.take(state, at.epoch, at.step)
+end
+
+---Makes `loader:epoch(saved.epoch)` give the batches that were not yet consumed. A state from other data or options,
+---or from another number of ranks, is refused. Threads, prefetch, caches and device may differ.
+---Example: loader:resume(loader:state())
+---@param saved ge.Snapshot
+function Loader:resume(saved)
+  local state = state_of(self)
+  local epoch, step = snapshot.check(state, saved, #self)
+  state.pending, state.iterator = { epoch = epoch, step = step }, nil
 end
 
 local SPAN = options.choice({ "epoch", "total" })
@@ -201,7 +254,7 @@ end
 
 class.define("loader", {
   methods = Loader,
-  getters = class.stored("loader", { "data", "features", "device", "mode" }),
+  getters = class.stored("loader", { "data", "features", "device", "mode", "rank", "world" }),
   meta = {
     __len = function(self)
       return (core.loader_length(self))
@@ -216,8 +269,9 @@ class.define("loader", {
 ---It holds no reference to the loader, so a kept batch does not keep the threads.
 ---@param state ge.LoaderState
 ---@param sampling ge.SamplerOptions
+---@param weights? ge.Array[]
 ---@return ge.ColumnSource
-local function column_source(state, sampling)
+local function column_source(state, sampling, weights)
   local by_scope, tallies, graph, twin = state.columns, state.tallies, state.data.graph, nil
   local source, target, gpu_rows = { names = by_scope }, state.device, state.rows
   function source.read(listed_under, name, ids)
@@ -232,40 +286,59 @@ local function column_source(state, sampling)
     return place.move(rows, target)
   end
   function source.with_edge_ids(of)
-    twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2, gpu_rows)
-    return core.sample(twin, of.seeds, of.epoch, of.index)
+    twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2, gpu_rows, weights)
+    return core.sample(twin, of.seeds, of.epoch, of.index, of)
   end
   return source
 end
 
+---@param state ge.LoaderState
+---@param presample? boolean
+---@return table
+local function engine_options(state, presample)
+  local loading = options.copy(state.cfg.loader)
+  loading.rank, loading.world, loading.threads = state.rank, state.world, state.threads
+  loading.depth, loading.presample = loading.prefetch.depth, presample
+  loading.of_links, loading.labels = loading.task == "link", state.input.labels
+  loading.gpu, loading.pageable = device.index(state.device), not loading.pin_memory
+  return loading
+end
+
 ---@param data ge.Dataset
 ---@param cfg table
----@param seeds ge.Array
+---@param given ge.CheckedInput
 ---@param presample? boolean
 ---@return ge.Loader
-local function open(data, cfg, seeds, presample)
-  local sampling, loading = options.copy(cfg.sampler), options.copy(cfg.loader)
+local function open(data, cfg, given, presample)
+  local sampling, threads = options.copy(cfg.sampler), cfg.loader.threads
   local state = { data = data, cfg = cfg, driven = {}, tallies = { epoch = stats.tally(), total = stats.tally() } }
-  state.context = loader.context(data, cfg, seeds)
+  state.input, state.pending = given, { epoch = 1, step = 0 }
+  state.orders = given.order and new_orders(given.order, #given.ids)
+  state.rank, state.world = input.share(cfg.loader)
+  state.context = context.of(data, cfg, given.ids)
+  local weights = state.context.weights and sampler.lay_out(data.graph, state.context.weights)
   state.device = device.resolve(cfg.device)
-  state.rows = graph_place.for_sampling(data.graph, sampling.mode, state.device, columns.gpu_cache_bytes(data, cfg))
+  local reserved = columns.gpu_cache_bytes(data, cfg) + (weights and 8 * data.graph.edge_count or 0)
+  state.rows = graph_place.for_sampling(data.graph, sampling.mode, state.device, reserved)
   state.mode = state.rows and state.rows.mode or "cpu"
   state.columns = columns.open(data, cfg, state.context, state.device, state.rows ~= nil)
   state.features = state.columns.node
-  state.threads = loading.threads == "auto" and math.min(core.cpu_count(), 1024) or loading.threads
+  state.threads = threads == "auto" and math.min(core.cpu_count(), 1024) or threads
   sampling.seed = cfg.seed
   for _, column in ipairs(state.columns.prefetched) do
     sampling.edge_ids = sampling.edge_ids or column.scope == "edge"
   end
-  state.source = column_source(state, sampling)
-  loading.threads, loading.depth, loading.presample = state.threads, loading.prefetch.depth, presample
-  loading.gpu, loading.pageable = device.index(state.device), not loading.pin_memory
-  local lookahead = math.max(cfg.cache.host.lookahead, cfg.cache.gpu.lookahead)
-  local sampled = sampler.open(data.graph, sampling, loading.depth + state.threads + lookahead + 2, state.rows)
-  local made = class.attach(core.loader(sampled, seeds, state.columns.prefetched, loading), state)
+  state.source = column_source(state, sampling, weights)
+  local keep = cfg.loader.prefetch.depth
+    + state.threads
+    + math.max(cfg.cache.host.lookahead, cfg.cache.gpu.lookahead)
+    + 2
+  local sampled = sampler.open(data.graph, sampling, keep, state.rows, weights)
+  local made =
+    class.attach(core.loader(sampled, given.ids, state.columns.prefetched, engine_options(state, presample)), state)
   core.close(sampled)
-  if #made == 0 and #seeds > 0 then
-    errors.notice("the loader has no batch: drop_last is set, and %d seeds do not fill one", #seeds)
+  if #made == 0 and #given.ids > 0 then
+    errors.notice("the loader has no batch: drop_last is set, and %d seeds do not fill one", #given.ids)
   end
   local ok, problem = pcall(drive_caches, made)
   if not ok then
@@ -275,61 +348,24 @@ local function open(data, cfg, seeds, presample)
   return made
 end
 
----@param data ge.Dataset
----@param cfg table
----@param seeds ge.Array
----@return ge.PolicyContext
-function loader.context(data, cfg, seeds)
-  return {
-    graph = data.graph,
-    seeds = seeds,
-    fanouts = cfg.sampler.fanouts,
-    batch_size = cfg.loader.batch_size,
-    expand = cfg.sampler.expand,
-    replace = cfg.sampler.replace,
-    seed = cfg.seed,
-  }
-end
-
----The given seeds, or else those of the config's split.
----@param data ge.Dataset
----@param cfg table
----@param given? ge.Ids
----@return ge.Array
-function loader.seeds(data, cfg, given)
-  local ids = given or errors.within("loader.split", errors.pick, data.split, cfg.loader.split, "split")
-  return make.ids(ids, data.graph.node_count, "seed")
-end
-
-local EXTRA = options.map({ { "seeds", options.any() } })
-
 ---A loader. It reads `seed`, `device`, `storage`, `sampler`, `loader` and `cache` from the config.
 ---Example: ge.loader(data, cfg, { seeds = data.split.valid })
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
----@param extra? { seeds: ge.Ids } Seeds in place of a split.
+---@param extra? ge.LoaderInput
 ---@return ge.Loader
 function loader.new(data, cfg, extra)
   dataset.check(data, "a loader's first argument")
   cfg = config.resolve(cfg)
-  local seeds = options.read(EXTRA, extra).seeds
-  if extra and seeds == nil then
-    errors.fail("the option seeds is nil: is a split's name misspelt?")
-  end
-  return open(data, cfg, loader.seeds(data, cfg, seeds))
+  return open(data, cfg, input.read(data, cfg, extra))
 end
 
 ---A loader without columns, whose draws no real epoch uses.
----@param context ge.PolicyContext
+---@param told ge.PolicyContext
 ---@return ge.Loader
-function loader.for_presampling(context)
-  local cfg = config.resolve({
-    seed = context.seed,
-    device = "cpu",
-    sampler = { mode = "cpu", fanouts = context.fanouts, expand = context.expand, replace = context.replace },
-    loader = { batch_size = context.batch_size },
-  })
-  return open(dataset.open({ graph = context.graph }), cfg, context.seeds, true)
+function loader.for_presampling(told)
+  local parts, cfg, ids = context.recipe(told)
+  return open(dataset.open(parts), config.resolve(cfg), { ids = ids }, true)
 end
 
 return loader

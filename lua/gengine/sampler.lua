@@ -8,6 +8,7 @@ local graph = require("gengine.graph")
 local graph_place = require("gengine.graph.place")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
+local place = require("gengine.array.place")
 local schema = require("gengine.config.schema")
 local yaml = require("gengine.config.yaml")
 
@@ -17,6 +18,10 @@ local sampler = {}
 ---@field fanouts? integer[] Neighbours a node at each hop, the seeds' first.
 ---@field expand? "all"|"new" Which nodes draw at each hop.
 ---@field replace? boolean Draw with replacement.
+---@field weight? ge.Array|number[] A number for each edge, to draw in proportion to.
+---@field method? "uniform"|"labor" How neighbours are chosen.
+---@field layer_dependency? boolean With labor, prefer the same neighbours at every hop.
+---@field batch_dependency? integer With labor, the batches over which the preferences change.
 ---@field edge_ids? boolean Give blocks their edge ids.
 ---@field mode? string Where sampling runs.
 ---@field seed? integer Decides every draw.
@@ -24,6 +29,7 @@ local sampler = {}
 
 local OPTIONS =
   options.extend(schema.fields.sampler, { { "seed", schema.fields.seed }, { "device", schema.fields.device } })
+OPTIONS.fields.weight = options.any()
 local COORDINATE = options.integer(1, 1, 2 ^ 31 - 1)
 local COORDINATES = options.map({ { "epoch", COORDINATE }, { "index", COORDINATE } })
 
@@ -53,7 +59,7 @@ local function sampler_for(self, seeds)
     return self
   elseif not state.on_gpu[index] then
     local rows = graph_place.for_sampling(state.graph, "uva", device.name(index), 0)
-    state.on_gpu[index] = sampler.open(state.graph, state.settings, 0, rows)
+    state.on_gpu[index] = sampler.open(state.graph, state.settings, 0, rows, state.weights)
   end
   return state.on_gpu[index]
 end
@@ -83,23 +89,70 @@ class.define("sampler", {
   },
 })
 
+---@param settings ge.SamplerOptions
+local function check_method(settings)
+  if settings.method == "labor" and (settings.replace or settings.weight) then
+    errors.fail("sampler.method labor does not support sampler.%s", settings.replace and "replace" or "weight")
+  elseif settings.method ~= "labor" and (settings.layer_dependency or settings.batch_dependency > 1) then
+    errors.fail("sampler.%s_dependency needs sampler.method: labor", settings.layer_dependency and "layer" or "batch")
+  end
+end
+
+---A copy of an edge column in the form that samplers read: 8 bytes an edge and 8 a node.
 ---@param of ge.Graph
----@param settings ge.SamplerOptions Complete and checked.
+---@param column any
+---@return ge.Array[]
+function sampler.lay_out(of, column)
+  return errors.within("sampler.weight", function()
+    local given = type(column) == "table" and make.array("f64", column) or place.on_host(make.expect(column, "it"))
+    local exact = (given.dtype == "f32" or given.dtype == "f64") and given or given:astype("f64")
+    return { core.sampler_weights(of, exact) }
+  end)
+end
+
+---@param made userdata
+---@param rows ge.GpuRows
+---@param weights ge.Array[]
+local function move(made, rows, weights)
+  local index, seen = assert(device.index(rows.device)), {}
+  local ok, problem = pcall(function()
+    for i, array in ipairs(weights) do
+      seen[i] = rows.mode == "uva" and place.window(array, index) or core.gpu_copy(array, index, true)
+    end
+    core.sampler_move(made, rows[1], rows[2], rows[3], unpack(seen))
+  end)
+  for _, array in ipairs(seen) do
+    core.close(array)
+  end
+  if not ok then
+    core.close(made)
+    local is_full = weights[1] and tostring(problem):find("^out of GPU memory")
+    error(is_full and problem .. " for sampler.weight: set sampler.mode to uva" or problem, 0)
+  end
+end
+
+---@param of ge.Graph
+---@param settings ge.SamplerOptions Complete, and each checked on its own.
 ---@param keep integer How many samples' buffers to hold for reuse.
 ---@param rows? ge.GpuRows What it reads, if it runs on a GPU.
+---@param weights? ge.Array[] From `lay_out`.
 ---@return ge.Sampler
-function sampler.open(of, settings, keep, rows)
+function sampler.open(of, settings, keep, rows, weights)
+  check_method(settings)
   local made = core.sampler(of, settings.fanouts, {
     expand_all = settings.expand == "all",
     replace = settings.replace,
     edge_ids = settings.edge_ids,
     seed = settings.seed,
+    labor = settings.method == "labor",
+    layer_dependency = settings.layer_dependency,
+    batch_dependency = settings.batch_dependency,
     keep = keep,
-  })
+  }, unpack(weights or {}))
   if rows then
-    core.sampler_move(made, unpack(rows))
+    move(made, rows, weights or {})
   end
-  return class.attach(made, { graph = of, settings = settings, calls = 0, rows = rows, on_gpu = {} })
+  return class.attach(made, { graph = of, settings = settings, calls = 0, rows = rows, weights = weights, on_gpu = {} })
 end
 
 ---A sampler over a graph. It takes the keys of the config's `sampler`, `seed` and `device`.
@@ -120,8 +173,9 @@ function sampler.new(of, given)
   if settings.mode == "cpu" and wanted ~= "auto" and name ~= "cpu" then
     errors.fail("a sampler in mode cpu gives batches on the CPU: a loader can move them to %s", name)
   end
-  settings.device = nil
-  return sampler.open(of, settings, 4, graph_place.for_sampling(of, settings.mode, name, 0))
+  local weights = settings.weight and sampler.lay_out(of, settings.weight)
+  settings.device, settings.weight = nil, weights and "given"
+  return sampler.open(of, settings, 4, graph_place.for_sampling(of, settings.mode, name, 0), weights)
 end
 
 return sampler

@@ -8,8 +8,7 @@ local text = {}
 
 local STAGES = { "sample", "plan", "gather", "copy", "wait", "loop" }
 local TIERS = { "gpu", "host" }
-local COUNTED =
-  { hits = true, misses = true, hit_rate = true, capacity = true, share = true, local_hits = true }
+local COUNTED = { hits = true, misses = true, hit_rate = true, capacity = true, share = true, local_hits = true }
 local RARE = { refilled = true, peer_hits = true }
 
 ---Below this share of an epoch, a wait is not worth advice.

@@ -63,7 +63,7 @@ function storage.shard(rows)
   end
   -- Hosts may keep a file in different folders, and need only their own part of its bytes.
   local path = core.mapped_path(rows)
-  local name = path and path:match("[^/]*$") or ("checksum %08x"):format(core.job_digest(rows))
+  local name = path and path:match("[^/]*$") or ("checksum %08x"):format(core.array_checksum(rows))
   local activity = ("shards table %d (%s, %s)"):format(count + 1, make.label(rows), name)
   if not path then
     errors.notice("%s is in no file, so each rank keeps all of it in spite of storage: sharded", make.label(rows))

@@ -120,7 +120,9 @@ describe("the ranks of a job #slow", function()
 
   it("need the plug-in, which a process on its own does not #plain", function()
     local folder, script = support.path(""), support.file("empty.lua", "")
-    support.succeeds(("cp %s %s %s"):format(support.program, support.program:gsub("[^/]*$", "libgengine.so.0", 1), folder))
+    support.succeeds(
+      ("cp %s %s %s"):format(support.program, support.program:gsub("[^/]*$", "libgengine.so.0", 1), folder)
+    )
     local command = ("%sgengine run %s"):format(folder, script)
     assert.equal(0, count(support.succeeds(("%s && ldd %sgengine"):format(command, folder)), "libmpi"))
     fails(mpi.command(2, command), 1, "cannot load MPI", "make deps")

@@ -134,7 +134,10 @@ describe("a sharded table #slow", function()
   end)
 
   any_it("is whole in a process on its own, and refused under a launcher that is not MPI's", function()
-    local command = "gengine run " .. support.file("a.lua", 'local ge = require("gengine"); ' .. OPEN .. "print(loader.features.x.storage)") .. " " .. saved_dataset()
+    local command = "gengine run "
+      .. support.file("a.lua", 'local ge = require("gengine"); ' .. OPEN .. "print(loader.features.x.storage)")
+      .. " "
+      .. saved_dataset()
     local output, notices = support.succeeds(command)
     assert.equal("mmap\n", output)
     support.contains(notices, "no other rank")

@@ -26,7 +26,11 @@ local function gaps(groups)
       expect(entry.name, entry.doc.text, entry.doc.example)
     end
     for name, member in pairs(group.members) do
-      expect(group.variable .. "." .. name, member == true and not known[name] and not group.doc.hidden[name] and "", true)
+      expect(
+        group.variable .. "." .. name,
+        member == true and not known[name] and not group.doc.hidden[name] and "",
+        true
+      )
     end
   end
   return found

@@ -33,11 +33,15 @@ end
 
 -- Gives a table of globals, each made when it is first read, and a function that runs code with them.
 return function()
-  local globals, begun = { ge = ge, print = function(...)
-    for i = 1, select("#", ...) do
-      assert(tostring((select(i, ...))))
-    end
-  end }, {}
+  local globals, begun =
+    {
+      ge = ge,
+      print = function(...)
+        for i = 1, select("#", ...) do
+          assert(tostring((select(i, ...))))
+        end
+      end,
+    }, {}
   local function run(code)
     local as_printed = code:gsub("%f[%w]local ", "")
     return setfenv(assert(loadstring("return " .. as_printed) or loadstring(as_printed, "=" .. code)), globals)()

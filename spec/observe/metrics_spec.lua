@@ -25,8 +25,14 @@ describe("--metrics #slow", function()
     for epoch, line in ipairs(lines) do
       assert.same({ 1, ge.version, epoch, 4 }, { line.format, line.version, line.epoch, line.stats.batches })
       assert.same({ loss = 1 / 3 / epoch, nodes = line.stats.nodes }, line.script)
-      assert.same({ 2 ^ 53 - 1, "10%", 64 }, { line.config.seed, line.config.cache.host.size, line.config.loader.batch_size })
-      assert.same({ "cpu", "cpu", line.hardware.threads }, { line.chosen.device, line.chosen.mode, line.chosen.threads })
+      assert.same(
+        { 2 ^ 53 - 1, "10%", 64 },
+        { line.config.seed, line.config.cache.host.size, line.config.loader.batch_size }
+      )
+      assert.same(
+        { "cpu", "cpu", line.hardware.threads },
+        { line.chosen.device, line.chosen.mode, line.chosen.threads }
+      )
       assert.equal("memory", line.chosen.storage.x)
       assert.is_true(line.stats.host.hits > 0 and line.hardware.memory_bytes > 0 and #line.hardware.cpu > 0)
       assert.is_string(line.stats.verdict)

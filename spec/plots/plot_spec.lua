@@ -50,7 +50,10 @@ describe("a line chart", function()
   it("places its points on linear and logarithmic axes", function()
     assert.equal("68.0,288.0 258.0,158.0 448.0,28.0", points(ge.plot.lines({ 0, 5, 10 })))
     local line = { x = { 100, 1, 10 }, y = { 1, 0.01, 0.1 } }
-    assert.equal("68.0,288.0 258.0,158.0 448.0,28.0", points(ge.plot.lines({ line = line }, { log_x = true, log_y = true })))
+    assert.equal(
+      "68.0,288.0 258.0,158.0 448.0,28.0",
+      points(ge.plot.lines({ line = line }, { log_x = true, log_y = true }))
+    )
     assert.equal(points(ge.plot.lines({ line = line })), points(ge.plot.lines(line)))
   end)
 
@@ -87,7 +90,7 @@ describe("a name from a user's data", function()
   it("stays text in an SVG file and in the terminal", function()
     for i, name in ipairs(HOSTILE) do
       local plot = ge.plot.lines({ [name] = { 1, 2 } }, { title = name, x_label = name, y_label = name })
-      assert.equal(("4 0"), ask(plot, ("concat(count(//*[text()='%s']), ' ', count(//*/*/*))"):format(AS_TEXT[i])))
+      assert.equal("4 0", ask(plot, ("concat(count(//*[text()='%s']), ' ', count(//*/*/*))"):format(AS_TEXT[i])))
       assert.is_nil(tostring(plot):find("[%z\27\255]"))
     end
   end)

@@ -45,7 +45,15 @@ describe("the REPL from a pipe", function()
       "if true then",
     })
     assert.equal("alive\n", output)
-    support.contains(errors, "input:1: one", "near '='", "input:1: node -1", "unprintable", "stack overflow", "'end' expected")
+    support.contains(
+      errors,
+      "input:1: one",
+      "near '='",
+      "input:1: node -1",
+      "unprintable",
+      "stack overflow",
+      "'end' expected"
+    )
   end)
 
   it("reads its config from -c and settings, and opens the data only when it is used", function()

@@ -27,7 +27,8 @@ describe("the tutorial #slow", function()
       typed[i] = step.typed .. "do io.write('\\f') end\n"
     end
     local input = support.file("input", table.concat(typed))
-    local output = support.succeeds(("cd %s && %s < %s 2>&1"):format(support.path(""), page:match("gengine repl[^`\n]*"), input))
+    local output =
+      support.succeeds(("cd %s && %s < %s 2>&1"):format(support.path(""), page:match("gengine repl[^`\n]*"), input))
     local count = 0
     for printed in output:gmatch("([^\f]*)\f") do
       count = count + 1

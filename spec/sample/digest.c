@@ -20,15 +20,22 @@ static ge_status sample_digest(uint64_t *sum) {
     ((int32_t *)src.data)[e] = (int32_t)(ge_scramble(e) % NODES);
     ((int32_t *)dst.data)[e] = (int32_t)(ge_scramble(~e) % (e % NODES + 1));
   }
+  ge_sampler_options options = {.hops = 3,
+                                .fanouts = {40, 10, 5},
+                                .expand_all = true,
+                                .edge_ids = true,
+                                .seed = 7,
+                                .batch_dependency = 1};
   ge_csr in;
   ge_graph *graph = NULL;
   ge_sampler *sampler = NULL;
   ge_sample sample;
   GE_TRY(ge_csr_build(&dst, &src, NODES, true, &in));
   GE_TRY(ge_graph_new(&in, &graph));
-  GE_TRY(ge_sampler_new(graph, &(ge_sampler_options){3, {40, 10, 5}, true, false, true, 7}, 1, &sampler));
+  GE_TRY(ge_sampler_new(graph, &options, 1, &sampler));
   dst.shape[0] = 100;
-  GE_TRY(ge_sampler_run(sampler, &dst, (ge_draw){GE_FOR_NEIGHBORS, 2, 3}, &sample));
+  GE_TRY(
+      ge_sampler_run(sampler, &(ge_sample_input){.seeds = dst, .draw = {GE_FOR_NEIGHBORS, 2, 3}}, &sample));
   *sum = digest(0, &sample.nodes);
   for (int h = 0; h < sample.hops; h++)
     *sum = digest(digest(*sum, &sample.blocks[h].indices), &sample.blocks[h].edge_ids);

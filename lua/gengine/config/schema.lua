@@ -61,6 +61,18 @@ local sampler = options.map({
   },
   { "expand", options.choice({ "all", "new" }), "Sample at each hop for every node so far, or only for the new ones" },
   { "replace", options.boolean(false), "Draw with replacement" },
+  { "weight", options.text(), "An edge column to draw in proportion to" },
+  {
+    "method",
+    options.choice({ "uniform", "labor" }),
+    "labor makes the nodes of a hop draw the same neighbours where they can",
+  },
+  { "layer_dependency", options.boolean(false), "With labor, prefer the same neighbours at every hop" },
+  {
+    "batch_dependency",
+    options.integer(1, 1, 2 ^ 31 - 1),
+    "With labor, the batches over which the preferences change",
+  },
   { "edge_ids", options.boolean(false), "Give each block the ids of its edges" },
   { "mode", options.choice({ "auto", "cpu", "uva", "gpu" }), "Where sampling runs" },
 })
@@ -73,10 +85,14 @@ local prefetch = options.map({
 })
 
 local loader = options.map({
-  { "split", options.text("train"), "The split that holds the seeds" },
-  { "batch_size", options.integer(64, 1, 2 ^ 31 - 1), "Seeds a batch" },
+  { "task", options.choice({ "node", "link" }), "Whether batches are of nodes or of pairs of nodes" },
+  { "split", options.text("train"), "The split that holds the seeds, or the edge split that holds the pairs" },
+  { "batch_size", options.integer(64, 1, 2 ^ 31 - 1), "Seeds or pairs a batch" },
   { "shuffle", options.boolean(true), "Take the seeds in a new order each epoch" },
   { "drop_last", options.boolean(false), "Leave out a short last batch" },
+  { "negatives", options.integer(1, 0, 2 ^ 20), "For links, random pairs to add for each given one" },
+  { "strict", options.boolean(false), "For links, draw no negative that is an edge or a loop" },
+  { "exclude_targets", options.boolean(true), "For links, sample no edge between the ends of a given pair" },
   { "rank", options.word_or("auto", options.integer(nil, 0, 2 ^ 20 - 1), "auto"), "This process's share of an epoch" },
   { "world", options.word_or("auto", options.integer(nil, 1, 2 ^ 20), "auto"), "Processes that divide an epoch" },
   { "threads", options.word_or("auto", options.integer(nil, 1, 1024), "auto"), "Threads that sample and gather" },

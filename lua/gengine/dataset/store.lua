@@ -1,5 +1,6 @@
 -- A data set's folder, format 1: dataset.yaml, and a .npy file for each array.
 local core = require("gengine.core")
+local edge_split = require("gengine.dataset.edge_split")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local files = require("gengine.files")
@@ -10,7 +11,8 @@ local yaml = require("gengine.config.yaml")
 local store = {}
 
 local FORMAT = 1
-local GROUPS = { "node", "edge", "split" }
+local GROUPS = { "node", "edge", "split", "edge_split" }
+store.GROUPS = GROUPS
 
 local MANIFEST = options.map({
   { "format", options.integer(nil, 1) },
@@ -21,6 +23,7 @@ local MANIFEST = options.map({
   { "node", options.free_map() },
   { "edge", options.free_map() },
   { "split", options.free_map() },
+  { "edge_split", options.free_map() },
   { "names", options.free_map() },
   { "checksums", options.free_map() },
   { "origin", options.free_map() },
@@ -32,7 +35,7 @@ local MANIFEST = options.map({
 function store.check_name(name, group)
   if type(name) ~= "string" or #name > 64 or not name:match("^[%a_][%w_-]*$") then
     local rule = "expected up to 64 letters, digits, _ and -, beginning with a letter or _"
-    errors.fail("%s is no name for a %s: %s", errors.show(name), group == "split" and group or "column", rule)
+    errors.fail("%s is no name for a %s: %s", errors.show(name), group:match("split$") or "column", rule)
   end
 end
 
@@ -226,7 +229,7 @@ function store.create(folder, force, fill)
   store.check_target(folder, force)
   folder = core.real_path(folder) or folder:gsub("/+$", "")
   local path = ("%s.partial-%d"):format(folder, core.process_id())
-  local manifest = { format = FORMAT, node = {}, edge = {}, split = {}, names = {}, checksums = {} }
+  local manifest = { format = FORMAT, node = {}, edge = {}, split = {}, edge_split = {}, names = {}, checksums = {} }
   local ok, problem = pcall(function()
     core.remove_tree(path)
     core.make_folder(path)
@@ -255,7 +258,9 @@ function store.write(data, folder, force)
     end
     for _, group in ipairs(GROUPS) do
       for name, column in pairs(data[group]) do
-        local array = group == "split" and make.ids(column, graph.node_count, name .. " node") or feature.rows(column)
+        local array = group == "split" and make.ids(column, graph.node_count, name .. " node")
+          or group == "edge_split" and edge_split.read(name, column, graph)
+          or feature.rows(column)
         draft:put(group, name, array)
       end
     end

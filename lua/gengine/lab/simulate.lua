@@ -2,6 +2,7 @@
 local config = require("gengine.config")
 local dataset = require("gengine.dataset")
 local errors = require("gengine.errors")
+local input = require("gengine.loader.input")
 local make = require("gengine.array.make")
 local new_study = require("gengine.lab.study")
 local options = require("gengine.config.options")
@@ -13,12 +14,11 @@ local trace = require("gengine.lab.trace")
 local units = require("gengine.units")
 
 local host_keys = schema.fields.cache.fields.host.fields
-local OPTIONS = options.map({
+local OPTIONS = options.extend(input.OPTIONS, {
   { "policies", options.list(nil, host_keys.policy, 1, 100) },
   { "sizes", options.list({ "1%", "5%", "10%", "20%" }, host_keys.size, 1, 100) },
   { "epochs", options.integer(nil, 1, 2 ^ 30) },
   { "lookahead", options.word_or("all", host_keys.lookahead, nil) },
-  { "seeds", options.any() },
   { "trace", options.any() },
 })
 
@@ -28,6 +28,8 @@ local OPTIONS = options.map({
 ---@field epochs? integer By default 4.
 ---@field lookahead? integer|"all" By default, the config's.
 ---@field seeds? ge.Ids In place of the config's split.
+---@field pairs? ge.Array|integer[][] The same for links.
+---@field order? fun(epoch: integer): ge.Ids As for a loader.
 ---@field trace? ge.Trace One to replay, in place of sampling.
 
 ---@param cache ge.Cache
@@ -68,8 +70,9 @@ end
 local function obtain_trace(data, cfg, settings, lookahead)
   local given = settings.trace
   if not given then
-    local extra = tonumber(lookahead) or 0
-    return trace.record(data, cfg, { epochs = settings.epochs, lookahead = extra, seeds = settings.seeds })
+    local wanted = input.among(settings) or {} --[[@as table]]
+    wanted.epochs, wanted.lookahead = settings.epochs, tonumber(lookahead) or 0
+    return trace.record(data, cfg, wanted)
   elseif getmetatable(given) ~= trace.Trace then
     errors.fail("the option trace must be a trace, got %s", errors.show(given))
   elseif given.node_count ~= data.graph.node_count then
@@ -111,7 +114,7 @@ return function(data, cfg, given)
     contestants[#contestants + 1] = reference
   end
 
-  local context = trace.context(recorded, data.graph)
+  local context = trace.context(recorded, data)
   local runs, done = {}, 0
   for _, size in ipairs(settings.sizes) do
     for _, contestant in ipairs(contestants) do

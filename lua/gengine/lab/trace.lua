@@ -2,17 +2,18 @@
 local class = require("gengine.class")
 local bundle = require("gengine.bundle")
 local config = require("gengine.config")
+local context = require("gengine.loader.context")
 local core = require("gengine.core")
 local dataset = require("gengine.dataset")
 local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local ffi = require("ffi")
 local files = require("gengine.files")
+local input = require("gengine.loader.input")
 local loader = require("gengine.loader")
 local make = require("gengine.array.make")
 local options = require("gengine.config.options")
 local progress = require("gengine.progress")
-local schema = require("gengine.config.schema")
 local units = require("gengine.units")
 
 local trace = {}
@@ -39,23 +40,14 @@ local COUNTS = {
   length = options.integer(nil, 1),
 }
 
-local sampler_keys = schema.fields.sampler.fields
-local CONTEXT = options.map({
-  { "fanouts", sampler_keys.fanouts },
-  { "expand", sampler_keys.expand },
-  { "replace", sampler_keys.replace },
-  { "batch_size", schema.fields.loader.fields.batch_size },
-  { "seed", schema.fields.seed },
-})
-
 ---What a policy is told when it replays a trace.
 ---@param recorded ge.Trace
----@param graph ge.Graph
+---@param data ge.Dataset
 ---@return ge.PolicyContext
-function trace.context(recorded, graph)
-  local context = options.copy(recorded.context)
-  context.graph = graph
-  return context
+function trace.context(recorded, data)
+  local told = options.copy(recorded.context)
+  told.graph, told.weights = data.graph, context.weights(data, told.weight)
+  return told
 end
 
 ---Writes the trace to a file that `ge.load_trace` reads.
@@ -129,17 +121,16 @@ function Trace:__tostring()
   return ("trace of %s epochs of %s batches over %s nodes"):format(unpack(counts))
 end
 
-local OPTIONS = options.map({
+local OPTIONS = options.extend(input.OPTIONS, {
   { "epochs", options.integer(4, 1, 2 ^ 30) },
   { "lookahead", options.integer(0, 0, 1e6) },
-  { "seeds", options.any() },
 })
 
 ---Samples the batches that a loader with this config would give. It reads no features.
 ---Example: ge.record_trace(data, cfg, { epochs = 2 })
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
----@param given? { epochs: integer?, lookahead: integer?, seeds: ge.Ids? } `lookahead` adds batches at the end.
+---@param given? { epochs: integer?, lookahead: integer? } And a loader's `seeds`, `pairs` or `order`. `lookahead` adds batches at the end.
 ---@return ge.Trace
 function trace.record(data, cfg, given)
   dataset.check(data, "a trace's first argument")
@@ -148,11 +139,13 @@ function trace.record(data, cfg, given)
   local sampling =
     { seed = cfg.seed, sampler = options.copy(cfg.sampler), loader = options.copy(cfg.loader), device = "cpu" }
   sampling.loader.prefetch, sampling.sampler.mode = nil, "cpu"
-  local seeds = loader.seeds(data, cfg, settings.seeds)
-  local source = loader.new(dataset.open({ graph = data.graph }), sampling, { seeds = seeds })
+  local weight = cfg.sampler.weight
+  local bare = { graph = data.graph, split = data.split, edge_split = data.edge_split }
+  bare.edge = weight and { [weight] = context.weights(data, weight) }
+  local source = loader.new(dataset.open(bare), sampling, input.among(settings))
   local made = { node_count = data.graph.node_count, epochs = settings.epochs, length = #source, batches = {} }
-  made.context = loader.context(data, cfg, seeds)
-  made.context.graph = nil
+  made.context = options.copy(class.state(source, "loader").context)
+  made.context.graph, made.context.weights = nil, nil
   made.row_bytes = column and make.row_bytes(feature.rows(column)) or 0
   if #source == 0 then
     errors.fail("there is nothing to trace: the seeds do not fill one batch")
@@ -182,7 +175,7 @@ function trace.load(path)
     for key, option in pairs(COUNTS) do
       loaded[key] = options.check(option, header[key], key)
     end
-    loaded.context = options.copy(options.read(CONTEXT, header.context))
+    loaded.context = options.copy(options.read(context.OPTIONS, header.context))
     loaded.context.seeds = make.ids(table.remove(batches, 1), loaded.node_count, "seed")
     if #batches < loaded.epochs * loaded.length then
       errors.fail("it has too few batches")

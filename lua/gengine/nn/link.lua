@@ -1,5 +1,6 @@
 -- Link prediction: a pair of nodes scores the dot product of their outputs.
 local core = require("gengine.core")
+local edge_split = require("gengine.dataset.edge_split")
 local errors = require("gengine.errors")
 local make = require("gengine.array.make")
 local new_random = require("gengine.random")
@@ -28,11 +29,8 @@ end
 ---@param node_count integer
 ---@return ge.Array
 function link.ends(given, node_count)
-  local pairs = type(given) == "table" and make.array("i64", given) or place.on_host(make.expect(given, "the pairs"))
-  if #pairs > 0 and (#pairs.shape ~= 2 or pairs.shape[2] ~= 2) then
-    errors.fail("expected pairs of nodes, of shape [n, 2], got %s", make.label(pairs))
-  end
-  return make.ids(pairs:reshape({ 2 * #pairs }), node_count, "node")
+  local pairs = edge_split.pairs(given, node_count)
+  return pairs:reshape({ 2 * #pairs })
 end
 
 ---@param outputs ge.Array A row for each of `link.ends`.
@@ -51,20 +49,6 @@ function link.scores(outputs)
   return scores
 end
 
----@param graph ge.Graph On the host.
----@return fun(from: integer, to: integer): boolean
-local function edge_test(graph)
-  local indptr, indices = graph.indptr:view(), graph.indices:view()
-  return function(from, to)
-    for edge = indptr[to], indptr[to + 1] - 1 do
-      if indices[edge] == from then
-        return true
-      end
-    end
-    return false
-  end
-end
-
 local TRIES = 1000
 
 ---As many random pairs of two nodes as there are edges. None is an edge of the graph or of `edges`, either way round.
@@ -73,7 +57,7 @@ local TRIES = 1000
 ---@param seed integer
 ---@return ge.Array ends
 function link.non_edges(graph, edges, seed)
-  local ends, nodes, is_edge = make.zeros("i32", #edges), graph.node_count, edge_test(graph)
+  local ends, nodes, is_edge = make.zeros("i32", #edges), graph.node_count, edge_split.edge_test(graph)
   local given, drawn, random, is_given = edges:view(), ends:view(), new_random(seed, "generator", 0), {}
   for at = 0, #given - 1, 2 do
     is_given[given[at] .. " " .. given[at + 1]], is_given[given[at + 1] .. " " .. given[at]] = true, true

@@ -29,10 +29,11 @@ end
 ---@package
 function Parallel:compare_weights()
   self:pack(self.weights)
-  local digests = job.meet("compares its weights", ("%08x"):format(core.job_digest(self.packed)))
+  local digests = job.meet("compares its weights", ("%08x"):format(core.array_checksum(self.packed)))
   for i, digest in ipairs(digests) do
     if digest ~= digests[1] then
-      local text = "ranks 0 and %d have different weights: give every rank the same seed, and load the same file on each"
+      local text =
+        "ranks 0 and %d have different weights: give every rank the same seed, and load the same file on each"
       errors.fail(text, i - 1)
     end
   end

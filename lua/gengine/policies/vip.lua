@@ -28,7 +28,11 @@ return function(cache)
   return {
     rank = function()
       assert(cache.graph and cache.seeds and cache.fanouts and cache.batch_size, "vip needs to know the batches")
-      local included = cache.seeds:bincount(count):gt(0):astype("f64") * math.min(cache.batch_size / #cache.seeds, 1)
+      local included = cache.seeds:bincount(count):astype("f64")
+      local chance, passed_over = included:view(), 1 - math.min(cache.batch_size / #cache.seeds, 1)
+      for node = 0, count - 1 do
+        chance[node] = 1 - passed_over ^ chance[node]
+      end
       local expanded = included
       for _, fanout in ipairs(cache.fanouts) do
         local added = (1 - included) * (1 - spared_by(expanded:view(), fanout))

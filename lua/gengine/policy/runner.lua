@@ -6,11 +6,14 @@ local transfer = require("gengine.policy.transfer")
 ---What a policy is told about the batches to come.
 ---@class ge.PolicyContext
 ---@field graph? ge.Graph The graph that is sampled.
----@field seeds? ge.Array The seeds of an epoch.
+---@field seeds? ge.Array The seeds of an epoch. For links, the ends of its pairs.
 ---@field fanouts? integer[] The fan-outs.
----@field batch_size? integer Seeds a batch.
+---@field batch_size? integer How many of `seeds` a batch takes.
 ---@field expand string "all" or "new".
 ---@field replace boolean Whether draws are with replacement.
+---@field package task? string
+---@field package weight? string
+---@field package weights? ge.Array
 ---@field seed integer The seed of the draws, and of math.random.
 
 ---@class ge.PolicyRunner

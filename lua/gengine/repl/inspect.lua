@@ -15,7 +15,8 @@ local function inspect(value, depth)
   elseif type(value) == "number" and value % 1 == 0 then
     return units.exact(value)
   elseif type(value) == "function" then
-    local signature = errors.is_internal(debug.getinfo(value, "S")) and require("gengine.help.render").signature_of(value)
+    local signature = errors.is_internal(debug.getinfo(value, "S"))
+      and require("gengine.help.render").signature_of(value)
     return signature and "function " .. signature or tostring(value)
   elseif depth > 0 and class.is(value, "array") then
     return (tostring(value):match("[^\n]*"))

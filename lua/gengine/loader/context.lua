@@ -1,0 +1,67 @@
+-- What a policy is told about a loader's batches, as plain data that can cross to its Lua state or into a trace.
+local errors = require("gengine.errors")
+local feature = require("gengine.feature")
+local options = require("gengine.config.options")
+local place = require("gengine.array.place")
+local schema = require("gengine.config.schema")
+
+local context = {}
+
+---The keys that decide which nodes a batch has.
+local KEYS = {
+  sampler = { "fanouts", "expand", "replace", "weight", "method", "layer_dependency", "batch_dependency" },
+  loader = { "batch_size", "task", "negatives", "strict", "exclude_targets" },
+}
+
+local entries = { { "seed", schema.fields.seed } }
+---@type table<string, string> The config's section for each of those keys.
+context.SECTION = {}
+for section, keys in pairs(KEYS) do
+  for _, key in ipairs(keys) do
+    entries[#entries + 1], context.SECTION[key] = { key, schema.fields[section].fields[key] }, section
+  end
+end
+---Describes a context without its graph and its arrays.
+context.OPTIONS = options.map(entries)
+
+---@param data ge.Dataset
+---@param name string?
+---@return ge.Array?
+function context.weights(data, name)
+  local column = name and errors.within("sampler.weight", errors.pick, data.edge, name, "edge column")
+  return column and place.on_host(feature.rows(column))
+end
+
+---For links, the seeds are the ends of the pairs, one pair after another.
+---@param data ge.Dataset
+---@param cfg table
+---@param ids ge.Array Seeds or pairs.
+---@return ge.PolicyContext
+function context.of(data, cfg, ids)
+  local ends = cfg.loader.task == "link" and 2 or 1
+  local made = { graph = data.graph, seeds = ids:reshape({ ends * #ids }), seed = cfg.seed }
+  for key, section in pairs(context.SECTION) do
+    made[key] = options.copy(cfg[section][key])
+  end
+  made.batch_size, made.weights = math.min(ends * made.batch_size, 2 ^ 31 - 1), context.weights(data, made.weight)
+  return made
+end
+
+---The reverse: what makes a loader of such batches on the CPU.
+---@param given ge.PolicyContext
+---@return table parts Of a data set.
+---@return table cfg
+---@return ge.Array ids
+function context.recipe(given)
+  local cfg = { seed = given.seed, device = "cpu", sampler = { mode = "cpu" }, loader = { world = 1 } }
+  for key, section in pairs(context.SECTION) do
+    cfg[section][key] = given[key]
+  end
+  local parts, ids = { graph = given.graph, edge = given.weight and { [given.weight] = given.weights } }, given.seeds
+  if given.task == "link" then
+    ids, cfg.loader.batch_size = ids:reshape({ #ids / 2, 2 }), math.ceil(given.batch_size / 2)
+  end
+  return parts, cfg, assert(ids)
+end
+
+return context

@@ -1,0 +1,106 @@
+-- What a loader divides into batches: seeds or pairs of nodes, and this process's share of them.
+local core = require("gengine.core")
+local edge_split = require("gengine.dataset.edge_split")
+local errors = require("gengine.errors")
+local launcher = require("gengine.launcher")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local place = require("gengine.array.place")
+
+local input = {}
+
+---What a loader takes in place of a split.
+---@class ge.LoaderInput
+---@field seeds? ge.Ids The seeds, for `loader.task: node`.
+---@field pairs? ge.Array|integer[][] The edges to predict, of shape [n, 2], for `loader.task: link`.
+---@field labels? ge.Array|number[] One for each of the pairs. By default 1.
+---@field order? fun(epoch: integer): ge.Ids An epoch's positions among the seeds or pairs, each once. It replaces `shuffle`.
+
+---@class ge.CheckedInput
+---@field ids ge.Array A vector of seeds, or a matrix of pairs.
+---@field labels? ge.Array
+---@field order? function
+
+local ORDER = options.value(nil, "a function of the epoch", function(value)
+  return type(value) == "function" and value or nil
+end)
+
+input.OPTIONS = options.map({
+  { "seeds", options.any() },
+  { "pairs", options.any() },
+  { "labels", options.any() },
+  { "order", ORDER },
+})
+
+---Those among the options of a function that makes a loader, if there are any.
+---@param settings table
+---@return ge.LoaderInput?
+function input.among(settings)
+  local found = {}
+  for _, key in ipairs(input.OPTIONS.order) do
+    found[key] = settings[key]
+  end
+  return next(found) and found or nil
+end
+
+---@param data ge.Dataset
+---@param split string
+---@return ge.Array
+local function pairs_of_split(data, split)
+  if split == "train" and not data.edge_split.train then
+    return (core.graph_pairs(data.graph))
+  end
+  local found = errors.within("loader.split", errors.pick, data.edge_split, split, "edge split")
+  return edge_split.pairs(found, data.graph.node_count)
+end
+
+---@param given any
+---@param count integer
+---@return ge.Array
+local function read_labels(given, count)
+  local array = type(given) == "table" and make.array("f64", given) or place.on_host(make.expect(given, "the labels"))
+  if #array ~= count or make.width(array) ~= 1 then
+    errors.fail("expected a label for each of the %d pairs, got %s", count, make.label(array))
+  end
+  return (core.freeze(make.array("f32", array:reshape({ count }))))
+end
+
+---@param data ge.Dataset
+---@param cfg table
+---@param given? ge.LoaderInput
+---@return ge.CheckedInput
+function input.read(data, cfg, given)
+  local extra, node_count = options.read(input.OPTIONS, given), data.graph.node_count
+  local is_link = cfg.loader.task == "link"
+  if given and next(extra) == nil then
+    errors.fail("the option %s is nil: is a split's name misspelt?", is_link and "pairs" or "seeds")
+  elseif is_link and extra.seeds then
+    errors.fail("loader.task is link, which takes the option pairs and not seeds")
+  elseif not is_link and (extra.pairs or extra.labels) then
+    errors.fail("the option %s needs loader.task: link", extra.pairs and "pairs" or "labels")
+  elseif not is_link then
+    local ids = extra.seeds or errors.within("loader.split", errors.pick, data.split, cfg.loader.split, "split")
+    return { ids = make.ids(ids, node_count, "seed"), order = extra.order }
+  end
+  local ids = extra.pairs and edge_split.pairs(extra.pairs, node_count) or pairs_of_split(data, cfg.loader.split)
+  return { ids = ids, labels = extra.labels and read_labels(extra.labels, #ids), order = extra.order }
+end
+
+---@param settings table The config's `loader`.
+---@return integer rank
+---@return integer world
+function input.share(settings)
+  local rank, world = settings.rank, settings.world
+  local launch = (rank == "auto" or world == "auto") and world ~= 1 and launcher.find() or { rank = 0, world = 1 }
+  world = world == "auto" and launch.world or world
+  if rank == "auto" and world ~= launch.world then
+    errors.fail("loader.world is %d, and this process is one of %d: set loader.rank too", world, launch.world)
+  end
+  rank = rank == "auto" and launch.rank or rank
+  if rank >= world then
+    errors.fail("loader.rank is %d, which is not below loader.world, %d", rank, world)
+  end
+  return rank, world
+end
+
+return input

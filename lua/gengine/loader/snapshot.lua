@@ -1,0 +1,153 @@
+-- Snapshots, format 1. A batch is a pure function, so a snapshot is a counter and what the function depends on.
+local context = require("gengine.loader.context")
+local core = require("gengine.core")
+local errors = require("gengine.errors")
+local feature = require("gengine.feature")
+local make = require("gengine.array.make")
+local options = require("gengine.config.options")
+local place = require("gengine.array.place")
+local yaml = require("gengine.config.yaml")
+
+local snapshot = {}
+
+local FORMAT = 1
+---Rises whenever the same options would give other batches.
+local DRAWS = 1
+---A larger array is summed in this many evenly spaced pieces, so that a snapshot's cost does not follow the data.
+local PIECES, PIECE_BYTES = 256, 16384
+
+---Where a loader is. It holds numbers, strings and tables of them, and is the same on every rank.
+---@class ge.Snapshot
+---@field epoch integer The epoch to go on with.
+---@field step integer How many of its batches each rank has consumed.
+---@field package format integer
+---@field package draws integer
+---@field package options table<string, string>
+---@field package data table<string, string>
+---@field package order? string
+
+---@param array ge.Array
+---@param whole? boolean
+---@return string
+local function digest(array, whole)
+  local rows, sum = math.ceil(PIECE_BYTES / math.max(make.row_bytes(array), 1)), 0
+  if whole or #array <= PIECES * rows then
+    sum = core.array_checksum(place.on_host(array))
+  else
+    for piece = 0, PIECES - 1 do
+      local start = math.floor((#array - rows) * piece / (PIECES - 1))
+      sum = core.array_checksum(place.on_host(array:slice(start, start + rows)), sum)
+    end
+  end
+  return ("%s with checksum %08x"):format(make.label(array), sum)
+end
+
+---@param state ge.LoaderState
+---@return table<string, string>
+local function describe_data(state)
+  local indptr, indices = core.graph_csr(state.data.graph)
+  local found = { ["graph.indptr"] = digest(indptr), ["graph.indices"] = digest(indices) }
+  found[state.cfg.loader.task == "link" and "pairs" or "seeds"] = digest(state.input.ids, true)
+  found.labels = state.input.labels and digest(state.input.labels, true) or "none"
+  for _, scope in ipairs({ "node", "edge" }) do
+    for name, column in pairs(state.columns[scope]) do
+      found[scope .. "." .. name] = digest(feature.rows(column))
+    end
+  end
+  return found
+end
+
+local DECIDING = options.copy(context.SECTION)
+DECIDING.shuffle, DECIDING.drop_last = "loader", "loader"
+
+---Those that change a batch. As text they pass through YAML, JSON and pickle unchanged.
+---@param state ge.LoaderState
+---@return table<string, string>
+local function describe_options(state)
+  local found = { seed = yaml.inline(state.cfg.seed), ["loader.world"] = yaml.inline(state.world) }
+  for key, section in pairs(DECIDING) do
+    local value = state.cfg[section][key]
+    found[section .. "." .. key] = value == nil and "unset" or yaml.inline(options.copy(value))
+  end
+  found["loader.shuffle"] = state.orders and "replaced by an order" or found["loader.shuffle"]
+  return found
+end
+
+---@param state ge.LoaderState
+---@param epoch integer
+---@param step integer
+---@return ge.Snapshot
+function snapshot.take(state, epoch, step)
+  state.digests = state.digests or describe_data(state)
+  return {
+    format = FORMAT,
+    draws = DRAWS,
+    epoch = epoch,
+    step = step,
+    options = describe_options(state),
+    data = options.copy(state.digests),
+    order = state.orders and step > 0 and digest(state.orders:of(epoch), true) or nil,
+  }
+end
+
+local SNAPSHOT = options.map({
+  { "format", options.integer(nil, 1) },
+  { "draws", options.integer(nil, 1) },
+  { "epoch", options.integer(nil, 1, 2 ^ 31 - 1) },
+  { "step", options.integer(nil, 0) },
+  { "options", options.free_map() },
+  { "data", options.free_map() },
+  { "order", options.text() },
+})
+
+---@param given any
+---@return ge.Snapshot
+local function read(given)
+  if type(given) ~= "table" or type(given.format) ~= "number" then
+    errors.fail("expected the table that state() gives, got %s", errors.show(given))
+  elseif given.format > FORMAT then
+    errors.fail("the state has format %s, and this gengine reads up to %d: upgrade gengine", given.format, FORMAT)
+  end
+  local saved = options.read(SNAPSHOT, given)
+  for _, key in ipairs({ "draws", "epoch", "step" }) do
+    if not saved[key] then
+      errors.fail("the state is damaged: it has no %s", key)
+    end
+  end
+  return saved
+end
+
+---Columns that only one side has make no difference to those of the other.
+---@param saved table<string, any>
+---@param own table<string, string>
+local function compare(saved, own)
+  for _, key in ipairs(errors.sorted_keys(own)) do
+    if saved[key] ~= own[key] and (saved[key] ~= nil or not (key:match("^node%.") or key:match("^edge%."))) then
+      errors.fail("%s was %s, and here is %s", key, saved[key] == nil and "absent" or tostring(saved[key]), own[key])
+    end
+  end
+end
+
+---Refuses a snapshot after which this loader would give other batches than the one that it came from.
+---@param state ge.LoaderState
+---@param given any
+---@param length integer
+---@return integer epoch
+---@return integer step
+function snapshot.check(state, given, length)
+  local saved = read(given)
+  if saved.draws ~= DRAWS then
+    errors.fail("the state is from version %d of the draws, and this gengine has version %d", saved.draws, DRAWS)
+  end
+  errors.within("the state is from other options", compare, saved.options, describe_options(state))
+  local own = snapshot.take(state, saved.epoch, saved.step)
+  errors.within("the state is from other data", compare, saved.data, own.data)
+  if saved.order ~= own.order then
+    errors.fail("the state is from another order of epoch %d", saved.epoch)
+  elseif saved.step > length then
+    errors.fail("the state is damaged: it is at step %d of %d", saved.step, length)
+  end
+  return saved.epoch, saved.step
+end
+
+return snapshot
