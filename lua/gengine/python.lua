@@ -7,6 +7,7 @@ local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local forms = require("gengine.python.core")
 local ge = require("gengine")
+local make = require("gengine.array.make")
 local schema = require("gengine.config.schema")
 local store = require("gengine.dataset.store")
 
@@ -81,18 +82,27 @@ end
 python.text = tostring
 python.notice = errors.notice
 
----Lays files, settings and tables over the defaults. A key of `loader` or `sampler` may stand without its section.
----@param layers any[]
+---The section of each key that may stand without it, and false for a key at the top.
+---@type table<string, string|false>
+local SECTION = {}
+for _, name in ipairs({ "loader", "sampler" }) do
+  for key in pairs(schema.fields[name].fields) do
+    SECTION[key] = name
+  end
+end
+for key in pairs(schema.fields) do
+  SECTION[key] = false
+end
+
+---@param layers any[] Files, settings and tables, to lay over the defaults.
 ---@return ge.Config
 function python.config(layers)
   local cfg = ge.config()
   for _, layer in ipairs(layers) do
     local sections = { loader = {}, sampler = {} }
     for key, value in pairs(type(layer) == "table" and layer or {}) do
-      for name, section in pairs(sections) do
-        if not schema.fields[key] and schema.fields[name].fields[key] then
-          section[key], layer[key] = value, nil
-        end
+      if errors.pick(SECTION, key, "option") then
+        sections[SECTION[key]][key], layer[key] = value, nil
       end
     end
     cfg = cfg:with(layer, sections)
@@ -151,6 +161,23 @@ function python.feature(rows, cfg, settings)
   settings.storage, settings.device, settings.cache, settings.seed = cfg.storage, cfg.device, cfg.cache, cfg.seed
   settings.widen, settings.pin_memory = cfg.loader.widen, cfg.loader.pin_memory
   return ge.feature(rows, settings)
+end
+
+---@param ids ge.Ids
+---@param count integer
+---@return ge.Array
+function python.permutation(ids, count)
+  local order = errors.within("feature_order", make.ids, ids, count, "row")
+  if #order ~= count or #core.distinct(order, count) ~= count then
+    errors.fail("feature_order must hold each of the %d rows once", count)
+  end
+  return order
+end
+
+---@return string? reason Why there is no GPU.
+function python.why_no_gpu()
+  local ok, problem = pcall(core.gpu_start)
+  return not ok and tostring(problem) or nil
 end
 
 ---A data set whose columns stay exactly as they are, where ge.dataset would make classes of `y`.

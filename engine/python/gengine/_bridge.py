@@ -24,8 +24,10 @@ def _capsule(tensor: Any) -> Any:
 
 
 def _borrow(tensor: Any) -> Array:
+    # DLPack can say neither that elements are masked, nor that torch has yet to negate them.
+    if hasattr(tensor, "filled"):
+        raise ValueError("gengine cannot read a masked array: use its filled()")
     if hasattr(tensor, "resolve_neg"):
-        # DLPack cannot say that torch has yet to negate a tensor.
         tensor = tensor.detach().resolve_neg()
         tensor = tensor.contiguous() if tensor.is_cuda else tensor
     try:
@@ -36,7 +38,7 @@ def _borrow(tensor: Any) -> Array:
                 raise
             # NumPy exports neither another byte order nor odd strides, and before 2.1 nothing read-only.
             capsule = _capsule(tensor.astype(tensor.dtype.newbyteorder("="), order="C"))
-    except (BufferError, TypeError, RuntimeError) as problem:
+    except (BufferError, RuntimeError, TypeError, ValueError) as problem:
         kind = f"{type(tensor).__name__} of {getattr(tensor, 'dtype', 'this type')}"
         raise ValueError(f"gengine cannot read this {kind}: {problem}") from None
     return _native.from_capsule(capsule)

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from . import _native
 from ._batch import Batch, Convert
@@ -43,6 +43,8 @@ class Loader:
         self._process, self._convert, self._order = os.getpid(), convert, order
         self._orders: dict[int, Any] = {}
         self._next_epoch = 1  # as Lua counts
+        # What has chosen that epoch since the latest iteration began.
+        self._chosen_by: Literal["set_epoch", "state", None] = None
 
     @property
     def _handle(self) -> Handle:
@@ -66,7 +68,7 @@ class Loader:
     def __iter__(self) -> Iterator[Batch]:
         self._supply_orders(self._next_epoch)
         iterator = call("method", self._handle, "epoch", self._next_epoch)
-        self._next_epoch += 1
+        self._next_epoch, self._chosen_by = self._next_epoch + 1, None
 
         def step() -> Batch | None:
             check_process(self._process, "loader")
@@ -77,9 +79,11 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next iteration. They count from 0, so 0 is Lua's epoch 1."""
-        if operator.index(epoch) < 0:
+        number = operator.index(epoch) + 1
+        if number < 1:
             raise ValueError(f"the epoch must be 0 or more, got {epoch}")
-        self._next_epoch = operator.index(epoch) + 1
+        if self._chosen_by != "state" or number != self._next_epoch:
+            self._next_epoch, self._chosen_by = number, "set_epoch"
 
     def stats(self, span: str = "epoch") -> Stats:
         """Counts and times of the batches consumed in the latest epoch, or with "total" in all."""
@@ -87,14 +91,18 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader is, as plain data."""
-        return dict(call("method", self._handle, "state"))
+        state = dict(call("method", self._handle, "state"))
+        if self._chosen_by == "set_epoch":
+            state.pop("order", None)
+            state |= {"epoch": self._next_epoch, "step": 0}
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iteration give the batches that were not yet consumed when `state` was taken."""
         if isinstance(state, Mapping) and isinstance(state.get("epoch"), int) and state["epoch"] > 0:
             self._supply_orders(state["epoch"])
         call("method", self._handle, "resume", state)
-        self._next_epoch = int(state["epoch"])
+        self._next_epoch, self._chosen_by = int(state["epoch"]), "state"
 
     def close(self) -> None:
         """Ends the threads now, rather than with the last reference. Batches that are held stay valid."""

@@ -76,6 +76,15 @@ def device_name(device: Any) -> str:
     return "cpu" if chosen.type == "cpu" else str(chosen)
 
 
+def current_gpu() -> int:
+    return torch.cuda.current_device() if torch.cuda.is_available() else 0
+
+
+def within_reach(ids: Any, device: Any) -> Any:
+    """The engine reads ids on the host, or on the device that it works on."""
+    return ids.to(device) if isinstance(ids, Tensor) and ids.is_cuda else ids
+
+
 def draw_seed(generator: torch.Generator | None = None) -> int:
     return int(torch.randint(2**53, (), generator=generator, device=generator.device if generator else "cpu"))
 
@@ -107,7 +116,7 @@ class Adapter:
         chosen |= {"threads": chosen["threads"] or None, "device": None if device is None else device_name(device)}
         if (chosen["rank"] is None) != (chosen["world"] is None):
             raise ValueError("rank and world go together: give both, or neither")
-        usual = {"batch_size": 1, "shuffle": False, "device": "cpu", "rank": 0, "world": 1}
+        usual = {"batch_size": 1, "shuffle": False, "device": "cpu", "world": 1}
         self._layers = [usual, defaults, *layers(config), chosen, fixed]
         self._data, self._given = data, given
         # Ranks that divide an epoch must shuffle alike, whatever their generators hold.

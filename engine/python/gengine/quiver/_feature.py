@@ -1,0 +1,136 @@
+"""Quiver's Feature: a table on the host whose hottest rows are on GPUs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _torch
+from .._bridge import Config, Stats, call, layers, read_stats, to_lua
+from .._native import Handle
+from ._topology import CSRTopo
+
+_PLACEMENTS = {"device_replicate": "replicate", "p2p_clique_replicate": "clique"}
+
+
+def _inverse(order: Tensor) -> Tensor:
+    return torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
+
+
+class Feature:
+    """`feature[ids]` gives rows on the GPU `rank`. Each GPU of `device_list` caches `device_cache_size` of them.
+
+    With device_replicate they all cache the same rows. With p2p_clique_replicate those of a clique divide the rows.
+    """
+
+    def __init__(
+        self,
+        rank: Any,
+        device_list: Sequence[int],
+        device_cache_size: int | float | str = 0,
+        cache_policy: str = "device_replicate",
+        csr_topo: CSRTopo | None = None,
+        *,
+        config: Config = None,
+        cache: Mapping[str, Any] | None = None,
+    ) -> None:
+        if cache_policy not in _PLACEMENTS:
+            raise ValueError(f"cache_policy must be {' or '.join(_PLACEMENTS)}, got {cache_policy!r}")
+        if csr_topo is not None and not isinstance(csr_topo, CSRTopo):
+            raise ValueError(f"csr_topo must be a CSRTopo, got {type(csr_topo).__name__}")
+        self.rank, self.device_list, self.device_cache_size = rank, list(device_list), device_cache_size
+        self.cache_policy, self.csr_topo = cache_policy, csr_topo
+        self._layers = [*layers(config), {"cache": cache}]
+        # The table, then, if its rows are not in node order, the row of each node.
+        self._features: list[Handle] = []
+        self._shared: list[str] = []
+        self._config("cpu")
+
+    def _device(self) -> str:
+        self.rank = _torch.current_gpu() if self.rank is None else self.rank
+        name = _torch.device_name(self.rank)
+        if name != "cpu" and (reason := call("why_no_gpu")):
+            call("notice", "a Feature caches and gives its rows on the CPU: %s", reason)
+            return "cpu"
+        return name
+
+    def _config(self, device: str) -> Any:
+        size = self.device_cache_size
+        tier: dict[str, Any] = {"size": (int(size) if isinstance(size, float) else size) or None}
+        if device != "cpu":
+            # A cache that is to be spread must be static, so a single GPU's is not described as one.
+            spread = self.device_list != [int(device.partition(":")[2] or 0)]
+            tier |= {"devices": self.device_list, "placement": _PLACEMENTS[self.cache_policy]} if spread else {}
+        return call("config", [*self._layers, {"device": device, "cache": {"host" if device == "cpu" else "gpu": tier}}])
+
+    def from_cpu_tensor(self, cpu_tensor: Any) -> None:
+        """Takes the table, in place: do not write to it afterwards."""
+        rows, device, topo = to_lua(cpu_tensor), self._device(), self.csr_topo
+        cfg, settings = self._config(device), dict[str, Any]()
+        ranks_by_degree = call("field", cfg, "cache", "host" if device == "cpu" else "gpu", "policy") == "degree"
+        if topo and len(rows) != topo.node_count:
+            raise ValueError(f"the table has {len(rows)} rows, and the graph {topo.node_count} nodes")
+        if topo and not topo._order_is_assigned:
+            settings["graph"] = topo._graph
+        elif ranks_by_degree:
+            settings["order"] = torch.arange(len(rows))
+        features = [call("feature", rows, cfg, settings)]
+        if topo and topo._order_is_assigned:
+            features.append(call("library", "feature", topo._order, {"device": device}))
+        elif topo and topo._order is None:
+            ranking = call("method", features[0], "order")
+            topo._order = torch.arange(len(rows)) if ranking is None else _inverse(_torch.tensor(ranking).long())
+        self._features, self._shared = features, []
+
+    def _opened(self) -> list[Handle]:
+        if not self._features:
+            if not self._shared:
+                raise ValueError("the Feature has no table yet: call from_cpu_tensor")
+            self._features = [call("library", "attach", each, {"device": self._device()}) for each in self._shared]
+        return self._features
+
+    def __getitem__(self, node_idx: Any) -> Tensor:
+        table, *rows_of = self._opened()
+        return _torch.tensor(call("gather", table, _torch.within_reach(node_idx, self.rank), *rows_of))
+
+    @property
+    def shape(self) -> torch.Size:
+        return torch.Size(call("field", self._opened()[0], "shape"))
+
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+    def dim(self) -> int:
+        return len(self.shape)
+
+    def stats(self) -> Stats:
+        """The cache's counts over every gather of this process."""
+        return read_stats(self._opened()[0])
+
+    def share_ipc(self) -> tuple[Any, ...]:
+        """What new_from_ipc_handle takes. It can be pickled, and is valid while this process runs."""
+        shared = self._shared or [call("method", each, "share") for each in self._opened()]
+        return shared, self.device_list, self.device_cache_size, self.cache_policy, self.csr_topo
+
+    @classmethod
+    def lazy_from_ipc_handle(cls, ipc_handle: tuple[Any, ...]) -> "Feature":
+        """The shared table and caches, opened at their first use on the GPU that is current then."""
+        shared, *arguments = ipc_handle
+        made = cls(None, *arguments)
+        made._shared = shared
+        return made
+
+    @classmethod
+    def new_from_ipc_handle(cls, rank: Any, ipc_handle: tuple[Any, ...]) -> "Feature":
+        """The shared table and caches, for the GPU `rank`."""
+        made = cls.lazy_from_ipc_handle(ipc_handle)
+        made.rank = rank
+        made._opened()
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).lazy_from_ipc_handle, (self.share_ipc(),)
+
+    def __repr__(self) -> str:
+        return f"Feature: {call('text', self._features[0]) if self._features else 'not opened'}"

@@ -1,0 +1,39 @@
+# The specs of the Python package. They import it from build/python, where links stand for an installation.
+
+PYTHON_TOOLS := $(CACHE)/python/bin
+PYTEST = PYTHONPATH='$(abspath $(BUILD))/python' DGLBACKEND=pytorch $(1) -m pytest -p no:cacheprovider
+# Arguments for pytest, as in `make test-python PYTHON_SPECS='spec/python/test_pyg.py -k link'`.
+PYTHON_SPECS ?= spec/python
+
+.PHONY: python-in-place test-python test-dgl lint-python
+
+$(PYTHON_TOOLS)/pytest:
+	$(CONDA_CREATE) '$(CACHE)/python' python=3.11 'pytorch=*=cpu*' 'pyg-lib=0.4.0=cpu*' pytorch_geometric pytest mypy dlpack
+
+python-in-place: all $(PYTHON_TOOLS)/pytest
+	@$(MAKE) --no-print-directory -s $(EXTENSION) PYTHON='$(PYTHON_TOOLS)/python'
+	@rm -rf $(BUILD)/python
+	@mkdir -p $(BUILD)/python/gengine/bin
+	@cp -Rs $(abspath engine/python/gengine) $(BUILD)/python
+	@ln -s ../../$(notdir $(EXTENSION)) $(BUILD)/python/gengine
+	@ln -s ../.. $(BUILD)/python/gengine/lib
+	@ln -s ../../../gengine $(BUILD)/python/gengine/bin
+
+test-python: python-in-place ## Run the Python specs; installs PyTorch and PyG with micromamba
+	@$(if $(NVCC),$(MAKE) --no-print-directory -s -j$(JOBS) rig)
+	@$(if $(NVCC),GENGINE_TEST_RIG='$(abspath $(RIG_BUILD))') $(call PYTEST,'$(PYTHON_TOOLS)/python') $(PYTHON_SPECS)
+
+test-dgl: python-in-place $(PEERS)/dgl/bin/pytest ## Compare gengine.dgl with DGL, which it installs
+	@$(call PYTEST,'$(PEERS)/dgl/bin/python') spec/python/test_dgl.py spec/python/test_arrays.py
+
+$(PEERS)/dgl/bin/pytest: | $(PEERS)/dgl/bin/python
+	'$(PEERS)/dgl/bin/python' -m pip install --quiet pytest
+
+lint-python: $(PYTHON_TOOLS)/pytest ## Check the Python package's types, and its extension
+	@$(MAKE) --no-print-directory -s lint-extension PYTHON='$(PYTHON_TOOLS)/python'
+	$(PYTHON_TOOLS)/mypy
+
+.PHONY: lint-extension
+lint-extension:
+	@$(COMPILE) $(PYTHON_FLAGS) -Werror -fsyntax-only $(EXTENSION_SOURCES)
+	@clang-tidy --quiet $(EXTENSION_SOURCES) -- $(LANGUAGE) $(INCLUDES) $(PYTHON_FLAGS) 2>/dev/null

@@ -1,0 +1,121 @@
+"""gengine.dgl against DGL's own loader. `make test-dgl` installs DGL and runs these."""
+
+import numpy as np
+import pytest
+import torch
+from support import multigraph
+
+import gengine
+
+dgl = pytest.importorskip("dgl")
+ours = pytest.importorskip("gengine.dgl")
+real = dgl.dataloading
+
+PREFETCH = {"prefetch_node_feats": ["feat"], "prefetch_labels": ["label"], "prefetch_edge_feats": ["w"]}
+
+
+def make_graph(edge_index, nodes, idtype=torch.int64):
+    graph = dgl.graph(tuple(torch.from_numpy(edge_index).long()), num_nodes=nodes, idtype=idtype)
+    graph.ndata.update({"feat": torch.randn(nodes, 3), "label": torch.arange(nodes) % 4, "y": torch.ones(nodes, 1)})
+    graph.edata.update({"w": torch.rand(graph.num_edges()) + 0.01, "kind": torch.arange(graph.num_edges()) % 3})
+    return graph
+
+
+def in_global_ids(block):
+    """Everything in a block, its sources and edges in the order of their ids."""
+    sources, edges = block.srcdata[dgl.NID].argsort(), block.edata[dgl.EID].argsort()
+    src, dst = block.edges()
+    found = {"src": block.srcdata[dgl.NID][src.long()][edges], "dst": block.dstdata[dgl.NID][dst.long()][edges]}
+    targets = block.dstdata[dgl.NID].argsort()
+    for scope, frame, order in (("s", block.srcdata, sources), ("d", block.dstdata, targets), ("e", block.edata, edges)):
+        found |= {(scope, name): frame[name][order] for name in frame}
+    return {name: (rows.dtype, rows.tolist()) for name, rows in found.items()}
+
+
+def assert_same_epoch(graph, seeds, fanouts, prefetch, batch_size):
+    loaders = [
+        library.DataLoader(graph, seeds, library.NeighborSampler(fanouts, **prefetch), batch_size=batch_size)
+        for library in (ours, real)
+    ]
+    assert len(loaders[0]) == len(loaders[1]) > 0
+    for (nodes, outputs, blocks), (their_nodes, their_outputs, their_blocks) in zip(*loaders, strict=True):
+        assert nodes.dtype == their_nodes.dtype and torch.equal(nodes.sort().values, their_nodes.sort().values)
+        assert torch.equal(outputs, their_outputs) and torch.equal(nodes, blocks[0].srcdata[dgl.NID])
+        assert torch.equal(blocks[-1].dstdata["label"], their_blocks[-1].dstdata["label"])
+        assert [in_global_ids(block) for block in blocks] == [in_global_ids(block) for block in their_blocks]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("prefetch", [{}, PREFETCH])
+@pytest.mark.parametrize("idtype", [torch.int64, torch.int32])
+def test_with_all_neighbours_it_gives_what_dgl_gives(seed, prefetch, idtype):
+    graph = make_graph(multigraph(seed), 60, idtype)
+    assert_same_epoch(graph, torch.randperm(60).to(idtype), [-1] * (seed + 1), prefetch, 7)
+
+
+def test_on_cora_it_gives_what_dgl_gives(cora):
+    assert_same_epoch(make_graph(cora["edge_index"], len(cora["y"])), torch.arange(2708), [-1, -1], PREFETCH, 512)
+
+
+@pytest.mark.parametrize("options", [{}, {"replace": True}, {"prob": "w"}])
+def test_sampled_sizes_are_distributed_as_in_dgl(options):
+    torch.manual_seed(0)
+    dgl.seed(0)
+    graph = make_graph(multigraph(0), 60)
+
+    def sizes(library):
+        loader = library.DataLoader(graph, torch.arange(4), library.NeighborSampler([2, 4], **options), batch_size=4)
+        batches = (blocks for _ in range(400) for _, _, blocks in loader)
+        return np.array([[n for b in blocks for n in (b.num_src_nodes(), b.num_edges())] for blocks in batches])
+
+    mine, theirs = sizes(ours), sizes(real)
+    assert np.all(abs(mine.mean(0) - theirs.mean(0)) <= 4.5 * np.sqrt((mine.var(0) + theirs.var(0)) / len(mine)))
+    assert np.allclose(mine.std(0), theirs.std(0), rtol=0.2, atol=0.05)
+
+
+def test_a_dgl_model_gives_the_seeds_their_full_graph_outputs_and_can_learn():
+    graph, layers = make_graph(multigraph(0), 60), [dgl.nn.SAGEConv(3, 3, "mean") for _ in range(2)]
+    expected = layers[1](graph, layers[0](graph, graph.ndata["feat"]))
+    sampler = ours.MultiLayerFullNeighborSampler(2, prefetch_node_feats=["feat"])
+    loader = ours.DataLoader(graph, range(60), sampler, batch_size=9, shuffle=True, cache={"host": {"size": "30%"}})
+    for _, seeds, blocks in loader:
+        outputs = layers[1](blocks[1], layers[0](blocks[0], blocks[0].srcdata["feat"]))
+        assert torch.allclose(outputs, expected[seeds], atol=1e-5)
+        outputs.sum().backward()
+    assert layers[0].fc_neigh.weight.grad.abs().sum() > 0 and loader.stats()["host"]["hits"] > 0
+
+
+def test_labor_on_a_data_set_samples_fewer_nodes():
+    data, counts = gengine.Dataset("demo"), []
+    for kind in (ours.LaborSampler, ours.NeighborSampler):
+        nodes, _, blocks = next(iter(ours.DataLoader(data, range(256), kind([5, 5]), batch_size=256, seed=0)))
+        assert torch.equal(blocks[0].srcdata["x"], torch.from_dlpack(data.node["x"])[nodes])
+        counts.append(len(nodes))
+    assert counts[0] < 0.95 * counts[1]
+
+
+def test_use_ddp_divides_an_epoch(monkeypatch):
+    graph, seeds = make_graph(multigraph(0), 60), []
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    for rank in range(2):
+        monkeypatch.setattr(torch.distributed, "get_rank", lambda rank=rank: rank)
+        loader = ours.DataLoader(graph, range(60), ours.NeighborSampler([1]), use_ddp=True, batch_size=8, shuffle=True)
+        seeds += [seed for _, outputs, _ in loader for seed in outputs.tolist()]
+    assert sorted(seeds) == list(range(60)) != seeds
+
+
+def test_what_is_not_supported_is_refused_by_name():
+    graph, sampler = make_graph(multigraph(0), 60), ours.NeighborSampler([2])
+    typed = dgl.heterograph({("a", "to", "b"): ([0], [0])})
+    cases = {
+        "edge_dir": lambda: ours.NeighborSampler([2], edge_dir="out"),
+        "fanouts": lambda: ours.NeighborSampler([{"to": 2}]),
+        "importance_sampling": lambda: ours.LaborSampler([2], importance_sampling=-1),
+        "gpu_cache": lambda: ours.DataLoader(graph, [0], sampler, gpu_cache={"node": {}}),
+        "from gengine.dgl": lambda: ours.DataLoader(graph, [0], real.NeighborSampler([2])),
+        "one node type": lambda: ours.DataLoader(typed, [0], sampler),
+        'did you mean "feat"': lambda: ours.DataLoader(graph, [0], ours.NeighborSampler([2], prefetch_labels=["fet"])),
+    }
+    for message, make in cases.items():
+        with pytest.raises(ValueError, match=message):
+            make()
