@@ -341,6 +341,7 @@ ge_status ge_loader_new(const ge_recipe *recipe, int threads, int depth, ge_load
   pthread_cond_init(&made->progress, NULL);
   made->recipe = *recipe;
   made->recipe.column_count = 0;
+  made->recipe.columns = NULL;
   ge_sampler_retain(recipe->sampler);
   made->recipe.seeds = ge_array_share(&recipe->seeds);
   made->length = ge_step_count(recipe->division);

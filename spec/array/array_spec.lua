@@ -191,7 +191,7 @@ describe("an array", function()
 
   it("prints abridged", function()
     assert.equal("i32[100] [ 0  1  2 ... 97 98 99]", tostring(ge.array("i32", support.range(100))))
-    assert.equal("f32[2, 2]\n[[1, 2.5],\n [3, 4]]", tostring(ge.array("f32", { { 1, 2.5 }, { 3, 4 } })))
+    assert.equal("f32[2, 2]\n[[1.  2.5]\n [3.  4. ]]", tostring(ge.array("f32", { { 1, 2.5 }, { 3, 4 } })))
   end)
 end)
 

@@ -138,7 +138,7 @@ describe("a loader", function()
     assert.same({ hits = nodes, misses = 0, hit_rate = 1, capacity = 600, refilled = 0 }, stats.host)
     assert.is_true(stats.seconds.sample > 0 and stats.seconds.gather > 0 and stats.seconds.wait > 0)
     assert.same({ 0, 0 }, { stats.seconds.plan, stats.seconds.copy })
-    support.contains(stats:line(), "3 batches", "hit rate 100.0%")
+    support.contains(tostring(stats) .. stats:line(), "3 batches", "hit rate 100.0%")
   end)
 
   it("works no further ahead than its depth", function()

@@ -80,7 +80,8 @@ for _, group in ipairs(groups) do
     or class.members(group.value or class.published[group.type])
   group.doc, group.functions, group.members = sources.of_type(group.type) or sources.blank(), {}, members
   for _, key in ipairs(errors.sorted_keys(members)) do
-    local doc = members[key] ~= true and (
+    local doc = members[key] ~= true
+      and (
         sources.of_function(members[key] --[[@as function]]) or sources.blank()
       )
     if doc and not doc.is_private then
