@@ -92,8 +92,8 @@ static void *use_if_given(const ge_array *array, ge_queue queue) {
 
 /* A few blocks keep the bus busy, and leave the rest of the GPU to the model. */
 static int most_gather_blocks(const ge_gpu *gpu, ge_gpu_rows rows) {
-  if (!ge_buffer_is_window(rows.table->buffer) ||
-      (rows.cache && rows.cache->shape[0] == rows.table->shape[0]))
+  int64_t cached = rows.cache ? rows.cache->shape[0] * (rows.parts ? rows.parts->shape[0] : 1) : 0;
+  if (!ge_buffer_is_window(rows.table->buffer) || cached >= rows.table->shape[0])
     return ge_gpu_blocks(gpu, INT32_MAX);
   return rows.cache ? 2 * gpu->multiprocessors : GE_MAX(gpu->multiprocessors / 2, 1);
 }
@@ -101,6 +101,8 @@ static int most_gather_blocks(const ge_gpu *gpu, ge_gpu_rows rows) {
 ge_status ge_gpu_gather(ge_route route, ge_gpu_rows rows, int64_t count, const ge_array *out) {
   ge_gather_arguments a = {.table = ge_use(rows.table, route.queue),
                            .cache = use_if_given(rows.cache, route.queue),
+                           .parts = use_if_given(rows.parts, route.queue),
+                           .part_count = rows.parts ? (int32_t)rows.parts->shape[0] : 0,
                            .ids = use_if_given(rows.ids, route.queue),
                            .slot_of = use_if_given(rows.slot_of, route.queue),
                            .targets = use_if_given(rows.targets, route.queue),

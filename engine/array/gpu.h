@@ -42,6 +42,7 @@ ge_status ge_gpu_download(ge_queue queue, const ge_array *array, ge_array *copy)
 /* As in ge_gather_arguments. The ids have been checked, and any array but `table` may be NULL. */
 typedef struct ge_gpu_rows {
   const ge_array *table, *cache, *ids, *slot_of, *targets;
+  const ge_array *parts; /* i64 addresses of allocations, of which `cache` is one */
 } ge_gpu_rows;
 
 ge_status ge_gpu_gather(ge_route route, ge_gpu_rows rows, int64_t count, const ge_array *out);

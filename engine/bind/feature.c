@@ -16,6 +16,28 @@ static ge_feature *check_unclaimed(lua_State *L) {
   return feature;
 }
 
+/* Reads the fields "own", and either "gpus" or "directory" and "parts". Returns NULL if there are none. */
+static const ge_cache_source *read_source(lua_State *L, int table, ge_cache_source *source) {
+  lua_getfield(L, table, "directory");
+  bool filled = !lua_isnil(L, -1);
+  if (filled)
+    source->memory.directory = *ge_check_array(L, lua_gettop(L));
+  lua_getfield(L, table, filled ? "parts" : "gpus");
+  int list = lua_gettop(L), count = source->memory.count = (int)lua_objlen(L, list);
+  luaL_argcheck(L, count <= GE_MOST_GPUS, table, "too many GPUs");
+  for (int i = 0; i < count; i++) {
+    lua_rawgeti(L, list, i + 1);
+    if (filled)
+      source->memory.parts[i] = *ge_check_anywhere(L, list + 1);
+    else
+      source->gpus[i] = ge_check_gpu(L, list + 1);
+    lua_pop(L, 1);
+  }
+  if (count > 0)
+    source->memory.own = (int)ge_integer_field(L, table, "own", 1, count) - 1;
+  return count > 0 ? source : NULL;
+}
+
 /* Gives the feature, and whether its disk uses io_uring and direct reads. */
 static int new_feature(lua_State *L) {
   const ge_array *rows = ge_check_anywhere(L, 1);
@@ -26,6 +48,8 @@ static int new_feature(lua_State *L) {
                                 .on_disk = ge_flag_field(L, 2, "on_disk"),
                                 .disk = {ge_flag_field(L, 2, "io_uring"), ge_flag_field(L, 2, "direct")},
                                 .route = ge_route_field(L, 2)};
+  ge_cache_source source = {0};
+  options.source = read_source(L, 2, &source);
   lua_getfield(L, 2, "shards");
   options.remote = lua_touserdata(L, -1);
   lua_getfield(L, 2, "in_place");
@@ -48,6 +72,19 @@ static int start(lua_State *L) {
   ge_policy *policy =
       lua_isnoneornil(L, 3) ? NULL : ge_host_as_policy(ge_check_handle(L, 3, &ge_policy_kind));
   return ge_done(L, ge_feature_start(feature, holders, policy));
+}
+
+/* Gives the cache's directory, and a list of its parts. */
+static int share(lua_State *L) {
+  const ge_cache_memory *memory = NULL;
+  ge_raise_unless_ok(L, ge_feature_share(check_feature(L), &memory));
+  ge_push_shared(L, &memory->directory);
+  lua_newtable(L);
+  for (int i = 0; i < memory->count; i++) {
+    ge_push_shared(L, &memory->parts[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 2;
 }
 
 static int is_claimed(lua_State *L) {
@@ -137,4 +174,4 @@ static int distinct(lua_State *L) {
 const luaL_Reg ge_feature_functions[] = {
     {"feature", new_feature},       {"feature_start", start},   {"feature_is_claimed", is_claimed},
     {"feature_next_use", next_use}, {"feature_totals", totals}, {"feature_foresee", foresee},
-    {"feature_gather", gather},     {"distinct", distinct},     {NULL, NULL}};
+    {"feature_gather", gather},     {"feature_share", share}, {"distinct", distinct},     {NULL, NULL}};

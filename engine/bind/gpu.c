@@ -47,7 +47,7 @@ static int start(lua_State *L) {
   return 2;
 }
 
-/* Gives the name, the compute capability and the bytes of memory. */
+/* Gives the name, the compute capability, the bytes of memory and the identity. */
 static int describe(lua_State *L) {
   int count = 0, version = 0;
   ge_gpu_info info;
@@ -56,8 +56,22 @@ static int describe(lua_State *L) {
   lua_pushstring(L, info.name);
   lua_pushfstring(L, "%d.%d", info.major, info.minor);
   lua_pushnumber(L, (double)info.bytes);
-  return 3;
+  lua_pushlstring(L, info.identity, sizeof info.identity);
+  return 4;
 }
+
+/* Whether the first GPU can read the memory of the second. Neither is opened. */
+static int can_reach(lua_State *L) {
+  int count = 0, version = 0;
+  bool can = false;
+  ge_raise_unless_ok(L, ge_cuda.start(&count, &version));
+  ge_raise_unless_ok(L, ge_cuda.can_reach((int)ge_check_integer(L, 1, 0, count - 1, "GPU"),
+                                          (int)ge_check_integer(L, 2, 0, count - 1, "GPU"), &can));
+  lua_pushboolean(L, can);
+  return 1;
+}
+
+static int reach(lua_State *L) { return ge_done(L, ge_gpu_reach(ge_check_gpu(L, 1), ge_check_gpu(L, 2))); }
 
 static int open_gpu(lua_State *L) {
   ge_check_gpu(L, 1);
@@ -74,12 +88,7 @@ static int trim(lua_State *L) {
   return 1;
 }
 
-static int drain(lua_State *L) {
-  ge_gpu *gpu = ge_check_gpu(L, 1);
-  for (int queue = 0; queue < GE_QUEUE_COUNT; queue++)
-    ge_raise_unless_ok(L, GE_ON(gpu, drain, queue));
-  return 0;
-}
+static int drain(lua_State *L) { return ge_done(L, ge_gpu_finish(ge_check_gpu(L, 1))); }
 
 static int gpu_of(lua_State *L) {
   const ge_gpu *gpu = ge_gpu_of(ge_check_anywhere(L, 1));
@@ -219,7 +228,9 @@ static int locked_memory_limit(lua_State *L) {
 const luaL_Reg ge_gpu_functions[] = {{"gpu_built_for", built_for},
                                      {"gpu_start", start},
                                      {"gpu_describe", describe},
-                                     {"gpu_open", open_gpu},
+                                     {"gpu_can_reach", can_reach},
+{"gpu_reach", reach},
+{"gpu_open", open_gpu},
                                      {"gpu_trim", trim},
                                      {"gpu_drain", drain},
                                      {"gpu_of", gpu_of},

@@ -7,6 +7,8 @@
 #include "engine/base/error.h"
 #include "kernels/cuda/arguments.h"
 
+enum { GE_MOST_GPUS = 64 };
+
 /* A GPU's streams. Work in one runs in order. A script's work goes to the first, and a loader's to the
  * others. */
 typedef enum ge_queue { GE_COMPUTING, GE_SAMPLING, GE_COPYING, GE_QUEUE_COUNT } ge_queue;
@@ -18,6 +20,7 @@ typedef enum ge_kernel { GE_GPU_KERNELS(GE_KERNEL_NUMBER) GE_KERNEL_COUNT } ge_k
 
 typedef struct ge_gpu_info {
   char name[128];
+  char identity[16]; /* the same in every process, whatever its index there */
   int major, minor, multiprocessors;
   int64_t bytes;
 } ge_gpu_info;
@@ -30,6 +33,11 @@ typedef struct ge_gpu_product {
   bool a_transposed, b_transposed, add;
 } ge_gpu_product;
 
+/* What another process needs to open an allocation on a GPU. */
+typedef struct ge_gpu_ticket {
+  char bytes[64];
+} ge_gpu_ticket;
+
 typedef struct ge_context ge_context;
 typedef struct ge_event ge_event;
 
@@ -40,6 +48,14 @@ typedef struct ge_backend {
   ge_status (*describe)(int index, ge_gpu_info *info);
   /* A context lasts as long as the process. */
   ge_status (*open)(int index, ge_context **context);
+
+  /* Whether the kernels of one GPU can read the memory of another. `reach` lets them, for good. */
+  ge_status (*can_reach)(int index, int peer, bool *can);
+  ge_status (*reach)(ge_context *context, ge_context *peer);
+  /* A whole allocation, for other processes, which may open it on its GPU or on one that can reach that. */
+  ge_status (*issue)(ge_context *context, void *memory, ge_gpu_ticket *ticket);
+  ge_status (*redeem)(ge_context *context, const ge_gpu_ticket *ticket, void **memory);
+  void (*forfeit)(ge_context *context, void *memory);
 
   ge_status (*free_bytes)(ge_context *context, int64_t *bytes);
   /* Device memory, or page-locked host memory. Releasing waits for all queued work. */

@@ -2,16 +2,16 @@
 
 #include <pthread.h>
 
-enum { MOST_GPUS = 64, BLOCKS_A_MULTIPROCESSOR = 8 };
+enum { BLOCKS_A_MULTIPROCESSOR = 8 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the opening of what follows */
-static ge_gpu gpus[MOST_GPUS];
+static ge_gpu gpus[GE_MOST_GPUS];
 
 static ge_status open_locked(int index, ge_gpu **gpu) {
   int count = 0, version = 0;
-  if (index < 0 || index >= MOST_GPUS || !gpus[index].context) {
+  if (index < 0 || index >= GE_MOST_GPUS || !gpus[index].context) {
     GE_TRY(ge_cuda.start(&count, &version));
-    if (index < 0 || index >= GE_MIN(count, MOST_GPUS))
+    if (index < 0 || index >= GE_MIN(count, GE_MOST_GPUS))
       return ge_fail(GE_BAD_VALUE, "there is no such GPU: the last is cuda:%d", count - 1);
     ge_gpu_info info;
     ge_context *context = NULL;
@@ -32,11 +32,21 @@ ge_status ge_gpu_open(int index, ge_gpu **gpu) {
 
 void ge_gpus_settle(void) {
   pthread_mutex_lock(&lock);
-  for (int i = 0; i < MOST_GPUS; i++) {
+  for (int i = 0; i < GE_MOST_GPUS; i++) {
     if (gpus[i].context)
       gpus[i].backend->settle(gpus[i].context);
   }
   pthread_mutex_unlock(&lock);
+}
+
+ge_status ge_gpu_finish(ge_gpu *gpu) {
+  for (int queue = 0; queue < GE_QUEUE_COUNT; queue++)
+    GE_TRY(GE_ON(gpu, drain, queue));
+  return GE_OK;
+}
+
+ge_status ge_gpu_reach(ge_gpu *gpu, ge_gpu *peer) {
+  return gpu == peer ? GE_OK : GE_ON(gpu, reach, peer->context);
 }
 
 int ge_gpu_blocks(const ge_gpu *gpu, int64_t threads) {

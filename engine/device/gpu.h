@@ -20,6 +20,10 @@ typedef struct ge_gpu {
 ge_status ge_gpu_open(int index, ge_gpu **gpu);
 /* Waits for every queue of every GPU. */
 void ge_gpus_settle(void);
+/* Waits for every queue of one, and reports a failure. */
+ge_status ge_gpu_finish(ge_gpu *gpu);
+/* Lets its kernels read the peer's memory. */
+ge_status ge_gpu_reach(ge_gpu *gpu, ge_gpu *peer);
 
 /* The blocks for some threads, or as many as fill the GPU. At least one. */
 int ge_gpu_blocks(const ge_gpu *gpu, int64_t threads);

@@ -4,7 +4,6 @@
 
 #include "engine/array/ids.h"
 #include "engine/array/take.h"
-#include "engine/feature/cache.h"
 #include "engine/feature/gpu.h"
 #include "engine/feature/lookahead.h"
 
@@ -18,7 +17,7 @@ struct ge_feature {
   pthread_rwlock_t lock; /* guards the cache and what follows it */
   ge_cache cache;
   ge_array directory; /* room for cache.slot_of on the GPU, which holds it while `listed` */
-  bool listed;
+  bool listed, shared;
 
   atomic_bool claimed; /* whoever sets it owns what follows */
   ge_policy *policy;
@@ -38,16 +37,28 @@ static bool gathers_on_gpu(const ge_feature *feature) {
   return feature->options.in_place.buffer || feature->options.below;
 }
 
+/* Lets kernels look ids up, until the cache next changes. */
+static ge_status list_on_gpu(ge_feature *feature) {
+  pthread_rwlock_wrlock(&feature->lock);
+  ge_status status = ge_cache_list(&feature->cache, &feature->directory);
+  feature->listed = status == GE_OK;
+  pthread_rwlock_unlock(&feature->lock);
+  return status;
+}
+
 static ge_status open_cache(ge_feature *feature) {
   const ge_feature_options *options = &feature->options;
   const ge_array *rows = &feature->table.rows;
   GE_TRY(ge_cache_open(&feature->cache, rows, options->capacity,
-                       gathers_on_gpu(feature) ? options->route : (ge_route){0}));
+                       gathers_on_gpu(feature) ? options->route : (ge_route){0}, options->source));
+  feature->shared = options->source && options->source->memory.directory.buffer;
   if (!options->in_place.buffer)
     return GE_OK;
   ge_status status =
       ge_gpu_vector_new(options->route, GE_LASTING, GE_I32, rows->shape[0], &feature->directory);
-  return status == GE_NO_MEMORY ? ge_fail(status, "%s: lower cache.gpu.size", ge_error()) : status;
+  if (status == GE_NO_MEMORY)
+    return ge_fail(status, "%s: lower cache.gpu.size", ge_error());
+  return status == GE_OK && feature->shared ? list_on_gpu(feature) : status;
 }
 
 static ge_status open_feature(ge_feature *feature, ge_feature_options *options) {
@@ -79,6 +90,7 @@ ge_status ge_feature_new(const ge_array *rows, ge_feature_options *options, ge_f
   if (options->below)
     ge_feature_retain(options->below);
   ge_status status = open_feature(made, options);
+  made->options.source = NULL;
   if (status == GE_OK)
     *feature = made;
   else
@@ -122,6 +134,19 @@ const ge_array *ge_feature_directory(const ge_feature *feature) {
   return feature->directory.buffer ? &feature->directory : NULL;
 }
 
+static ge_status fail_as_dynamic(void) {
+  return ge_fail(GE_BAD_VALUE, "a cache that GPUs or processes share is static, and this policy is dynamic: "
+                               "use one that only ranks, such as degree, presample or vip");
+}
+
+ge_status ge_feature_share(ge_feature *feature, const ge_cache_memory **memory) {
+  if (feature->policy)
+    return fail_as_dynamic();
+  feature->shared = true;
+  *memory = &feature->cache.memory;
+  return GE_OK;
+}
+
 /* Misses fill the list from the front, and are read from the table. Hits fill it from the back. */
 static ge_status fetch_misses(ge_feature *feature, ge_workers *workers, const ge_array *ids,
                               const ge_array *rows, ge_counts *counts) {
@@ -139,7 +164,7 @@ static ge_status fetch_misses(ge_feature *feature, ge_workers *workers, const ge
   }
   counts->hits = hits;
   ge_status status =
-      hits > 0 ? ge_move_rows(workers, &feature->cache.rows, moves + misses, hits, rows) : GE_OK;
+      hits > 0 ? ge_move_rows(workers, ge_cache_rows(&feature->cache), moves + misses, hits, rows) : GE_OK;
   if (status == GE_OK)
     status = ge_table_read(&feature->table, workers, moves, misses, rows, &counts->disk_bytes);
   ge_buffer_release(list);
@@ -153,10 +178,17 @@ static int64_t count_hits(const ge_cache *cache, const ge_request *request) {
   return hits;
 }
 
+static int64_t count_peer_hits(const ge_cache *cache, const ge_request *request) {
+  int64_t hits = 0;
+  for (int64_t i = 0; cache->memory.count > 1 && i < request->distinct.shape[0]; i++)
+    hits += ge_cache_is_on_peer(cache, cache->slot_of[ge_id_at(&request->distinct, i)]);
+  return hits;
+}
+
 static ge_status look_up(ge_feature *feature, ge_workers *workers, const ge_request *request,
                          const ge_array *rows, ge_counts *counts) {
   const ge_cache *cache = &feature->cache;
-  ge_row_source source = {&feature->table.rows, cache->slot_of, cache->rows.data};
+  ge_row_source source = {&feature->table.rows, cache->slot_of, ge_cache_rows(cache)->data};
   pthread_rwlock_rdlock(&feature->lock);
   ge_status status = ge_table_is_in_memory(&feature->table)
                          ? ge_take_rows(workers, source, &request->ids, rows, &counts->hits)
@@ -185,6 +217,11 @@ static ge_status gather_below(ge_feature *below, ge_workers *workers, const ge_a
   return status;
 }
 
+static ge_gpu_rows through_cache(const ge_cache *cache, const ge_array *table, const ge_array *ids) {
+  const ge_array *parts = cache->addresses.buffer ? &cache->addresses : NULL;
+  return (ge_gpu_rows){.table = table, .cache = ge_cache_rows(cache), .ids = ids, .parts = parts};
+}
+
 /* The host looks each id up, and the kernel is told where the rows are. */
 static ge_status gather_located(ge_feature *feature, ge_workers *workers, const ge_request *request,
                                 const ge_plan *plan, const ge_array *rows, ge_counts *counts) {
@@ -196,8 +233,7 @@ static ge_status gather_located(ge_feature *feature, ge_workers *workers, const 
                                    options->below ? &misses : NULL);
   if (status == GE_OK && options->below)
     status = gather_below(options->below, workers, &misses, request->firsts.buffer, plan, &staged, counts);
-  ge_gpu_rows sources = {
-      .table = options->below ? &staged : &options->in_place, .cache = &feature->cache.rows, .ids = &places};
+  ge_gpu_rows sources = through_cache(&feature->cache, options->below ? &staged : &options->in_place, &places);
   if (status == GE_OK)
     status = ge_gpu_gather(options->route, sources, rows->shape[0], rows);
   ge_array_release(&staged);
@@ -211,8 +247,11 @@ static ge_status gather_in_place(const ge_feature *feature, const ge_request *re
   ge_array ids = ge_array_share(&request->on_gpu);
   if (!ids.buffer)
     GE_TRY(ge_gpu_upload(feature->options.route, &request->ids, &ids));
-  ge_gpu_rows sources = {&feature->options.in_place, feature->listed ? &feature->cache.rows : NULL, &ids,
-                         feature->listed ? &feature->directory : NULL, NULL};
+  ge_gpu_rows sources = {.table = &feature->options.in_place, .ids = &ids};
+  if (feature->listed) {
+    sources = through_cache(&feature->cache, sources.table, &ids);
+    sources.slot_of = &feature->directory;
+  }
   ge_status status = ge_gpu_gather(feature->options.route, sources, rows->shape[0], rows);
   ge_array_release(&ids);
   return status;
@@ -233,6 +272,7 @@ static ge_status look_up_on_gpu(ge_feature *feature, ge_workers *workers, const 
     status = cached && !feature->listed ? gather_located(feature, workers, request, plan, rows, counts)
                                         : gather_in_place(feature, request, rows);
   int64_t hits = cached ? count_hits(&feature->cache, request) + request->hits : 0;
+  counts->peer_hits = cached ? count_peer_hits(&feature->cache, request) + request->peer_hits : 0;
   pthread_rwlock_unlock(&feature->lock);
   int64_t misses = rows->shape[0] - (request->ids.shape[0] - request->distinct.shape[0]) - hits;
   counts->gpu_hits = hits;
@@ -248,19 +288,6 @@ static ge_status load(ge_feature *feature, ge_workers *workers, const ge_array *
   int64_t *loaded = gathers_on_gpu(feature) ? &counts->gpu_refilled : &counts->refilled;
   ge_status status = ge_cache_load(&feature->cache, table, workers, holders, loaded, &counts->disk_bytes);
   feature->listed = false;
-  pthread_rwlock_unlock(&feature->lock);
-  return status;
-}
-
-/* Lets kernels look ids up, until the cache next changes. */
-static ge_status list_on_gpu(ge_feature *feature) {
-  ge_route route = feature->options.route;
-  pthread_rwlock_wrlock(&feature->lock);
-  ge_status status = GE_ON(route.gpu, copy, route.queue, GE_TO_GPU, feature->directory.data,
-                           feature->cache.slot_of, ge_array_bytes(&feature->directory));
-  if (status == GE_OK)
-    status = GE_ON(route.gpu, drain, route.queue);
-  feature->listed = status == GE_OK;
   pthread_rwlock_unlock(&feature->lock);
   return status;
 }
@@ -335,6 +362,7 @@ ge_status ge_feature_gather(ge_feature *feature, ge_workers *workers, const ge_r
   counts->gpu_hits += added.gpu_hits, feature->gpu_hits += added.gpu_hits;
   counts->gpu_misses += added.gpu_misses, feature->gpu_misses += added.gpu_misses;
   counts->gpu_refilled += added.gpu_refilled, feature->gpu_refilled += added.gpu_refilled;
+  counts->peer_hits += added.peer_hits, feature->peer_hits += added.peer_hits;
   return GE_OK;
 }
 
@@ -348,6 +376,12 @@ void ge_feature_leave(ge_feature *feature) {
 bool ge_feature_is_claimed(ge_feature *feature) { return feature->claimed; }
 
 ge_status ge_feature_start(ge_feature *feature, const ge_array *holders, ge_policy *policy) {
+  if (policy && (feature->shared || feature->cache.memory.count > 1)) {
+    policy->release(policy);
+    return fail_as_dynamic();
+  }
+  if (holders && feature->shared)
+    return ge_fail(GE_BAD_VALUE, "this cache is shared, so its rows cannot change");
   if (feature->policy)
     feature->policy->release(feature->policy);
   feature->policy = policy;

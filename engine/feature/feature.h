@@ -7,10 +7,8 @@
  * on the GPU and a kernel takes each miss from the table in place or from a second, staged feature below. */
 #pragma once
 
-#include "engine/array/gpu.h"
-#include "engine/feature/policy.h"
+#include "engine/feature/cache.h"
 #include "engine/feature/request.h"
-#include "engine/feature/table.h"
 
 typedef struct ge_feature ge_feature;
 
@@ -23,6 +21,7 @@ typedef struct ge_feature_options {
   ge_route route;          /* where rows arrive; without a GPU, on the host */
   ge_array in_place;       /* the table as the GPU sees it, or else no array */
   ge_feature *below;       /* or else NULL; it does not widen, and has no other driver than this feature's */
+  const ge_cache_source *source; /* for ge_cache_open; with filled memory, the cache is shared */
 } ge_feature_options;
 
 /* Hits and misses count distinct nodes. `disk_bytes` also counts what a sharded table gets from other ranks.
@@ -45,6 +44,9 @@ int64_t ge_feature_row_count(const ge_feature *feature);
 ge_counts ge_feature_totals(ge_feature *feature);
 /* The GPU's copy of a static cache's directory, for ge_sampler_run. NULL if the feature keeps none. */
 const ge_array *ge_feature_directory(const ge_feature *feature);
+
+/* Gives the memory of a static cache, for other features to read. The cache then never changes. */
+ge_status ge_feature_share(ge_feature *feature, const ge_cache_memory **memory);
 
 /* Gathers into a buffer of `pool`, or a new one for NULL, and adds to `counts`. `plan` is NULL to look up.
  * Rows for a GPU are still on their way, in the route's queue. */

@@ -1,4 +1,4 @@
-/* Copying rows, whether they are on this GPU or in pinned host memory, and widening them. */
+/* Copying rows, whether they are on this GPU, on a peer or in pinned host memory, and widening them. */
 #pragma once
 
 #include "kernels/common/half.h"
@@ -9,7 +9,12 @@ constexpr int ROWS_IN_FLIGHT = 4, LINE_BYTES = 128;
 DEVICE const char *locate_row(const ge_gather_arguments &a, int64_t i) {
   int64_t id = !a.ids ? i : a.id_bytes == 4 ? ((const int32_t *)a.ids)[i] : ((const int64_t *)a.ids)[i];
   int64_t slot = a.slot_of ? a.slot_of[id] : ~id;
-  return slot >= 0 ? a.cache + slot * a.row_bytes : a.table + id * a.row_bytes;
+  if (slot < 0)
+    return a.table + id * a.row_bytes;
+  if (!a.parts)
+    return a.cache + slot * a.row_bytes;
+  uint32_t dealt = (uint32_t)slot % GE_ON_PEER, parts = (uint32_t)a.part_count;
+  return a.parts[dealt % parts] + dealt / parts * a.row_bytes;
 }
 
 /* Each group of lanes loads from several rows before it stores, to cover the latency. A whole warp starts at

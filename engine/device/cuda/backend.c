@@ -1,10 +1,9 @@
 /* The CUDA back end, on the driver API. It shares each GPU's primary context with other libraries, and makes
  * it current only for the length of a call. */
 #include <pthread.h>
+#include <string.h>
 
 #include "engine/device/cuda/driver.h"
-
-enum { MOST_GPUS = 64 };
 
 __asm__(".pushsection .rodata\n"
         ".balign 16\n"
@@ -51,7 +50,7 @@ static ge_status start(int *count, int *driver_version) {
     return ge_fail(GE_DEVICE_ERROR, "the NVIDIA driver runs CUDA %d.%d, and this build needs %d.0",
                    *driver_version / 1000, *driver_version % 1000 / 10, CUDA_VERSION / 1000);
   GE_TRY(GE_CU(cuDeviceGetCount, count));
-  *count = GE_MIN(*count, MOST_GPUS);
+  *count = GE_MIN(*count, GE_MOST_GPUS);
   return *count > 0 ? GE_OK : ge_fail(GE_DEVICE_ERROR, "the NVIDIA driver finds no GPU");
 }
 
@@ -66,6 +65,9 @@ static ge_status describe(int index, ge_gpu_info *info) {
       GE_CU(cuDeviceGetAttribute, &info->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
   GE_TRY(GE_CU(cuDeviceTotalMem, &bytes, device));
   info->bytes = (int64_t)bytes;
+  CUuuid identity;
+  GE_TRY(GE_CU(cuDeviceGetUuid, &identity, device));
+  memcpy(info->identity, identity.bytes, sizeof info->identity);
   return GE_OK;
 }
 
@@ -94,7 +96,7 @@ static ge_status furnish_or_empty(ge_context *context) {
 }
 
 static ge_status open_context(int index, ge_context **opened) {
-  static ge_context contexts[MOST_GPUS];
+  static ge_context contexts[GE_MOST_GPUS];
   ge_context context = {0};
   CUdevice device = 0;
   GE_TRY(GE_CU(cuDeviceGet, &device, index));
@@ -148,6 +150,49 @@ static void release(ge_context *context, bool on_host, void *memory) {
     ge_cu.cuMemFreeHost(memory);
   else
     ge_cu.cuMemFree((CUdeviceptr)memory);
+  leave(GE_OK);
+}
+
+static ge_status can_reach(int index, int peer, bool *can) {
+  CUdevice from = 0, to = 0;
+  int answer = 0;
+  GE_TRY(GE_CU(cuDeviceGet, &from, index));
+  GE_TRY(GE_CU(cuDeviceGet, &to, peer));
+  GE_TRY(GE_CU(cuDeviceCanAccessPeer, &answer, from, to));
+  *can = answer;
+  return GE_OK;
+}
+
+static ge_status reach(ge_context *context, ge_context *peer) {
+  GE_TRY(enter(context));
+  CUresult result = ge_cu.cuCtxEnablePeerAccess(peer->primary, 0);
+  bool was_enabled = result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+  return leave(was_enabled ? GE_OK : ge_driver_status(result, "cuCtxEnablePeerAccess"));
+}
+
+_Static_assert(sizeof(ge_gpu_ticket) == sizeof(CUipcMemHandle), "a ticket is the driver's handle");
+
+static ge_status issue(ge_context *context, void *memory, ge_gpu_ticket *ticket) {
+  CUipcMemHandle handle = {0};
+  GE_TRY(IN_CONTEXT(cuIpcGetMemHandle, &handle, (CUdeviceptr)memory));
+  memcpy(ticket, &handle, sizeof handle);
+  return GE_OK;
+}
+
+static ge_status redeem(ge_context *context, const ge_gpu_ticket *ticket, void **memory) {
+  CUipcMemHandle handle;
+  CUdeviceptr address = 0;
+  memcpy(&handle, ticket, sizeof handle);
+  GE_TRY(IN_CONTEXT(cuIpcOpenMemHandle, &address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+  *memory = pointer_of(address);
+  return GE_OK;
+}
+
+static void forfeit(ge_context *context, void *memory) {
+  settle(context);
+  if (!enter_to_clean(context))
+    return;
+  ge_cu.cuIpcCloseMemHandle((CUdeviceptr)memory);
   leave(GE_OK);
 }
 
@@ -256,6 +301,11 @@ const ge_backend ge_cuda = {
     .start = start,
     .describe = describe,
     .open = open_context,
+    .can_reach = can_reach,
+    .reach = reach,
+    .issue = issue,
+    .redeem = redeem,
+    .forfeit = forfeit,
     .free_bytes = free_bytes,
     .allocate = allocate,
     .release = release,

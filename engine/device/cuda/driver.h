@@ -6,20 +6,19 @@
 #include "engine/device/backend.h"
 
 /* cuda.h turns each name into its versioned one, which is the one that is looked up. */
-#define GE_DRIVER_FUNCTIONS(X)                                                                               \
-  X(cuInit)                                                                                                  \
-  X(cuDriverGetVersion)                                                                                      \
-  X(cuGetErrorName)                                                                                          \
-  X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)          \
-      X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent)       \
-          X(cuCtxPopCurrent) X(cuCtxGetStreamPriorityRange) X(cuModuleLoadData) X(cuModuleUnload)            \
-              X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree)            \
-                  X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostRegister) X(cuMemHostUnregister)             \
-                      X(cuMemHostGetDevicePointer) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)                 \
-                          X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) X(cuStreamCreateWithPriority)              \
-                              X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent)                 \
-                                  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery)        \
-                                      X(cuEventSynchronize)
+// clang-format off
+#define GE_DRIVER_FUNCTIONS(X) \
+  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) \
+  X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
+  X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetStreamPriorityRange) \
+  X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemGetInfo) \
+  X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostRegister) \
+  X(cuMemHostUnregister) X(cuMemHostGetDevicePointer) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
+  X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) X(cuStreamCreateWithPriority) X(cuStreamDestroy) \
+  X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
+  X(cuEventQuery) X(cuEventSynchronize) X(cuDeviceGetUuid) X(cuDeviceCanAccessPeer) \
+  X(cuCtxEnablePeerAccess) X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle)
+// clang-format on
 
 typedef struct ge_driver {
 #define GE_DRIVER_FIELD(name) __typeof__(name) *(name);

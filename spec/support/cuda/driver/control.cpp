@@ -36,6 +36,7 @@ static std::map<std::string, int64_t> counters() {
                                         {"bytes_to_device", tallies.bytes_to_device},
                                         {"bytes_to_host", tallies.bytes_to_host},
                                         {"device_bytes", 0},
+                                        {"imported_bytes", 0},
                                         {"pinned_bytes", 0},
                                         {"pending", 0}};
   for (const auto &[name, count] : live_objects()) {
@@ -43,7 +44,9 @@ static std::map<std::string, int64_t> counters() {
     all["live"] += count;
   }
   for (const auto &[start, allocation] : driver.allocations)
-    all[allocation.kind == Memory::device ? "device_bytes" : "pinned_bytes"] += allocation.range.size;
+    all[allocation.imports                  ? "imported_bytes"
+        : allocation.kind == Memory::device ? "device_bytes"
+                                            : "pinned_bytes"] += allocation.range.size;
   for (const StreamRef &stream : driver.busy_streams)
     all["pending"] += stream->pending.size();
   return all;

@@ -11,6 +11,8 @@ CUresult rig::check_device(CUdevice device) {
   return CUDA_SUCCESS;
 }
 
+int rig::identity_of(CUdevice device) { return (device + driver.settings.rotation) % driver.settings.devices; }
+
 template <class T, class Value> static CUresult answer(T *out, Value value) {
   if (!out)
     return refuse(CUDA_ERROR_INVALID_VALUE, "the result pointer is null");
@@ -51,6 +53,13 @@ CUresult cuDeviceGetName(char *name, int capacity, CUdevice device) {
       return refuse(CUDA_ERROR_INVALID_VALUE, "there is no room for the name");
     snprintf(name, capacity, "Emulated GPU %d", device);
     return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+  return call(__func__, needs_init, [&] {
+    RIG_TRY(check_device(device));
+    return answer(uuid, CUuuid{{'r', 'i', 'g', 0, char(identity_of(device))}});
   });
 }
 

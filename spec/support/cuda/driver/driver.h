@@ -32,7 +32,7 @@ constexpr Dim3 max_block{1024, 1024, 64}, max_grid{0x7FFFFFFF, 65535, 65535};
 struct Settings {
   int64_t devices = 1, memory = 1 << 30, multiprocessors = 2, driver_version = 13000;
   int64_t pinned_limit = INT64_MAX, register_read_only = 1, register_files = 1;
-  int64_t eager = 0, seed = 1, quiet = 0, deinitialized = 0;
+  int64_t eager = 0, seed = 1, quiet = 0, deinitialized = 0, rotation = 0;
   Schedule schedule = Schedule::reverse;
   std::string peers = "all";
 };
@@ -86,6 +86,8 @@ struct Allocation {
   Context *context;
   Range mapping{}; // of device memory, with a guard page at its end
   bool read_only = false, poisoned = false, open = false;
+  int file = -1;   // holds the pages of device memory that processes share
+  int imports = 0; // of another process's memory: opens that are not closed
 };
 
 struct Function {
@@ -149,9 +151,16 @@ bool peer_link(int from, int to);
 Context *current_context();
 CUresult find_context(CUcontext handle, Context **context);
 CUresult check_device(CUdevice device);
+// What a device is called in every process, whatever its `rotation`.
+int identity_of(CUdevice device);
 
 // memory.cpp
 
+// Makes an inaccessible allocation on the current device. Null if there is no room for it.
+Allocation *map_device_memory(size_t size);
+void unmap_device_memory(Allocation &allocation);
+// Replaces an allocation's pages with those of its file.
+bool map_file(const Allocation &allocation);
 // An allocation that has any byte in common with `range`, or null.
 Allocation *allocation_at(Range range);
 bool visible_from(const Context *context, const Allocation &allocation);

@@ -2,7 +2,9 @@
 // call runs work that uses them.
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "driver/driver.h"
 
@@ -73,21 +75,43 @@ Range rig::reach(const Context *context, Range access, bool writes) {
   return allocation->range;
 }
 
+Allocation *rig::map_device_memory(size_t size) {
+  size_t mapped = ((promised_alignment + size + page_bytes - 1) / page_bytes + 1) * page_bytes;
+  void *start = reserve(nullptr, mapped);
+  if (start == MAP_FAILED)
+    return nullptr;
+  Range mapping = range_at(start, mapped), range{mapping.start + promised_alignment, size};
+  return &(driver.allocations[range.start] = {range, Memory::device, current_context(), mapping});
+}
+
+void rig::unmap_device_memory(Allocation &allocation) {
+  close_memory();
+  if (allocation.file >= 0)
+    close(allocation.file);
+  reserve(allocation.mapping.bytes(), allocation.mapping.size); // drops the pages
+  quarantine.push_back(allocation.mapping);
+  if (quarantine.size() > quarantine_length) {
+    munmap(quarantine.front().bytes(), quarantine.front().size);
+    quarantine.pop_front();
+  }
+  driver.allocations.erase(uintptr_t(allocation.range.start));
+}
+
+bool rig::map_file(const Allocation &allocation) {
+  return mmap(allocation.mapping.bytes(), allocation.mapping.size - page_bytes, PROT_NONE,
+              MAP_SHARED | MAP_FIXED, allocation.file, 0) != MAP_FAILED;
+}
+
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   return call(__func__, needs_context, [&] {
     Context *context = current_context();
     if (size == 0)
       return refuse(CUDA_ERROR_INVALID_VALUE, "cannot allocate 0 bytes");
-    if (size > free_bytes(context))
+    Allocation *allocation = size > free_bytes(context) ? nullptr : map_device_memory(size);
+    if (!allocation)
       return CUDA_ERROR_OUT_OF_MEMORY;
-    size_t mapped = ((promised_alignment + size + page_bytes - 1) / page_bytes + 1) * page_bytes;
-    void *start = reserve(nullptr, mapped);
-    if (start == MAP_FAILED)
-      return CUDA_ERROR_OUT_OF_MEMORY;
-    Range mapping = range_at(start, mapped), range{mapping.start + promised_alignment, size};
-    driver.allocations[range.start] = {range, Memory::device, context, mapping};
     context->bytes_used += size;
-    *address = range.start;
+    *address = allocation->range.start;
     return CUDA_SUCCESS;
   });
 }
@@ -95,19 +119,14 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 CUresult cuMemFree(CUdeviceptr address) {
   return call(__func__, needs_context | always_acts, [&] {
     auto entry = driver.allocations.find(address);
-    if (entry == driver.allocations.end() || entry->second.kind != Memory::device)
+    if (entry == driver.allocations.end() || entry->second.kind != Memory::device || entry->second.imports)
       return refuse(CUDA_ERROR_INVALID_VALUE, "%#llx does not start a device allocation", address);
     Allocation &allocation = entry->second;
+    if (allocation.file >= 0 && flock(allocation.file, LOCK_EX | LOCK_NB) != 0)
+      return refuse(CUDA_ERROR_INVALID_VALUE, "another process has %#llx open", address);
     wait_for_context(allocation.context);
-    close_memory();
     allocation.context->bytes_used -= allocation.range.size;
-    reserve(allocation.mapping.bytes(), allocation.mapping.size); // drops the pages
-    quarantine.push_back(allocation.mapping);
-    if (quarantine.size() > quarantine_length) {
-      munmap(quarantine.front().bytes(), quarantine.front().size);
-      quarantine.pop_front();
-    }
-    driver.allocations.erase(entry);
+    unmap_device_memory(allocation);
     return CUDA_SUCCESS;
   });
 }

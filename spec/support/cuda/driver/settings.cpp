@@ -24,6 +24,7 @@ constexpr NumberSetting number_settings[] = {
     {"register_files", &Settings::register_files, 1},
     {"eager", &Settings::eager, 1},
     {"seed", &Settings::seed, INT64_MAX},
+    {"rotation", &Settings::rotation, max_devices},
     {"quiet", &Settings::quiet, 1},
     {"deinitialized", &Settings::deinitialized, 1},
 };
