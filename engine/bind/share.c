@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "engine/bind/bind.h"
 #include "engine/io/file.h"
@@ -121,7 +122,17 @@ static int import_gpu(lua_State *L) {
   return give_import(L, open_gpu, &given);
 }
 
+/* Process ids mean the same only within one namespace. */
+static int process_namespace(lua_State *L) {
+  struct stat info;
+  ge_label label = {""};
+  if (stat("/proc/self/ns/pid", &info) == 0)
+    snprintf(label.text, sizeof label.text, "%jx", (uintmax_t)info.st_ino);
+  lua_pushstring(L, label.text);
+  return 1;
+}
+
 const luaL_Reg ge_share_functions[] = {{"make_shareable", make_shareable}, {"export_host", export_host},
                                        {"import_host", import_host},       {"export_file", export_file},
                                        {"import_file", import_file},       {"export_gpu", export_gpu},
-                                       {"import_gpu", import_gpu},         {NULL, NULL}};
+                                       {"import_gpu", import_gpu},         {"process_namespace", process_namespace}, {NULL, NULL}};

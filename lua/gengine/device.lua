@@ -1,6 +1,7 @@
 -- Where batches go.
 local core = require("gengine.core")
 local errors = require("gengine.errors")
+local launcher = require("gengine.launcher")
 
 local device = {}
 
@@ -27,12 +28,45 @@ function device.index(name)
   return tonumber(name:match("%d+$")) --[[@as integer?]]
 end
 
+---Processes may number the GPUs differently, and all know them by this.
+---@param index integer
+---@return string
+function device.identity(index)
+  return (select(4, core.gpu_describe(index)):gsub(".", function(byte)
+    return ("%02x"):format(byte:byte())
+  end))
+end
+
+---@param identity string
+---@return integer? index Nil if this process cannot see that GPU.
+function device.find(identity)
+  local ok, count = pcall(core.gpu_start)
+  for index = 0, ok and count - 1 or -1 do
+    if device.identity(index) == identity then
+      return index
+    end
+  end
+end
+
+---The GPU that `cuda` stands for: each rank of a machine takes its own.
+---@return integer
+local function own_gpu()
+  local rank = launcher.find().local_rank
+  local ok, count = pcall(core.gpu_start)
+  -- A rank that sees one GPU may have been given it by a scheduler.
+  if ok and rank >= count and count > 1 then
+    errors.notice("this machine has more ranks than its %d GPUs, so they share them", count)
+  end
+  return ok and rank % count or 0
+end
+
 ---@return string name
 ---@return string? reason Why it is the CPU.
 local function first_usable()
   if not automatic then
-    local ok, problem = pcall(core.gpu_open, 0)
-    automatic, automatic_reason = ok and "cuda:0" or "cpu", problem
+    local index = own_gpu()
+    local ok, problem = pcall(core.gpu_open, index)
+    automatic, automatic_reason = device.name(ok and index or nil), problem
   end
   return automatic, automatic_reason
 end
@@ -52,7 +86,7 @@ function device.resolve(name)
   elseif name == "cpu" then
     return name
   end
-  local index = device.index(name) or 0
+  local index = device.index(name) or own_gpu()
   errors.within("cannot use device " .. name, core.gpu_open, index)
   latest_gpu = index
   return device.name(index)

@@ -24,6 +24,10 @@ local feature = {}
 ---@field capacities { host: integer, gpu: integer }
 ---@field context ge.PolicyContext
 ---@field runners ge.PolicyRunner[] One for each tier that holds rows, the GPU's first.
+---@field settings ge.FeatureSettings
+---@field is_in_place boolean Whether a GPU reads the table where it is.
+---@field groups integer[][] The GPUs that hold each copy of the GPU cache, first the one that this process reads.
+---@field shared? ge.SharedFeature
 
 ---@param self any
 ---@return ge.FeatureState
@@ -40,6 +44,7 @@ end
 ---@field storage "mmap"|"memory"|"disk"|"sharded" How the table is read.
 ---@operator len: integer
 local Feature = {}
+feature.Feature = Feature
 
 ---A gather outside any epoch.
 local LONE_STEP = { epoch = 0 }
@@ -125,7 +130,7 @@ class.define("feature", {
       for _, runner in ipairs(state.runners) do
         local bytes = units.bytes(runner.capacity * make.row_bytes(state.rows))
         local where = runner.name == "gpu"
-            and (", %.1f%%) on %s"):format(100 * runner.capacity / #state.rows, state.device)
+            and (", %.1f%%) on %s"):format(100 * runner.capacity / #state.rows, "cuda:" .. table.concat(state.groups[1], "+"))
           or ")"
         text = ("%s, %s rows (%s%s cached by %s"):format(
           text,
@@ -148,6 +153,8 @@ class.define("feature", {
 ---@field order? ge.Ids|string
 ---@field pin_memory? boolean
 ---@field in_place? boolean Whether the ids will be on the GPU, so that it should read the table in place.
+---@field filled? { host: ge.FilledCache?, gpu: ge.FilledCache? } Caches of another process.
+---@field alone? boolean Whether the other ranks of a job take no part.
 
 ---Makes a feature whose policy has not started.
 ---@param rows ge.Array
@@ -155,7 +162,7 @@ class.define("feature", {
 ---@param context ge.PolicyContext
 ---@return ge.Feature
 function feature.open(rows, settings, context)
-  local state = { context = context, device = device.resolve(settings.device) }
+  local state = { context = context, settings = settings, device = device.resolve(settings.device) }
   state.dtype = settings.widen and rows.dtype:match("f16$") and "f32" or rows.dtype
   local made = open_tiers(state --[[@as ge.FeatureState]], rows, settings)
   return class.attach(made, state)

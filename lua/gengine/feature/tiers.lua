@@ -3,9 +3,12 @@ local core = require("gengine.core")
 local device = require("gengine.device")
 local errors = require("gengine.errors")
 local make = require("gengine.array.make")
+local memory = require("gengine.share.memory")
 local new_runner = require("gengine.policy.runner")
 local place = require("gengine.array.place")
+local placement = require("gengine.feature.placement")
 local storage = require("gengine.storage")
+local topology = require("gengine.topology")
 local units = require("gengine.units")
 
 ---@param given ge.Ids|string
@@ -19,13 +22,21 @@ local function read_order(given, count)
   return order
 end
 
+---Makes a runner stand for a cache that another process has filled.
+---@param runner ge.PolicyRunner
+---@param cache ge.FilledCache
+local function follow(runner, cache)
+  runner.source, runner.order = { name = cache.policy }, cache.order
+  runner.is_shared, runner.started = true, true
+end
+
 ---Sets the capacities, and makes a runner for each tier that holds rows, the GPU's first.
 ---@param state ge.FeatureState
 ---@param rows ge.Array
 ---@param settings ge.FeatureSettings
 local function size_tiers(state, rows, settings)
   local unused = core.gpu_of(rows) and "the table is on the GPU"
-  state.capacities, state.runners = {}, {}
+  state.capacities, state.runners, state.groups = {}, {}, {}
   for _, name in ipairs({ "gpu", "host" }) do
     local tier = settings.cache[name]
     local reason = unused or name == "gpu" and state.device == "cpu" and "the device is the CPU"
@@ -33,10 +44,17 @@ local function size_tiers(state, rows, settings)
       errors.notice("cache.%s is unused, because %s", name, reason)
     end
     local capacity = reason and 0 or units.rows_in(tier.size, #rows, make.row_bytes(rows))
+    local filled = settings.filled and settings.filled[name]
+    if name == "gpu" and (filled or capacity > 0) then
+      state.groups = filled and { filled.gpus } or placement.groups(tier, state.device)
+      capacity = math.min(capacity * #state.groups[1], #rows)
+    end
+    capacity = filled and filled.capacity or capacity
     local runner = not reason and new_runner(tier, capacity, #rows)
     state.capacities[name] = capacity
     if runner and capacity > 0 then
       runner.name, runner.above = name, state.runners[1]
+      runner.is_spread = name == "gpu" and (tier.placement == "clique" or #tier.devices > 1)
       table.insert(state.runners, runner)
     end
   end
@@ -46,8 +64,6 @@ local function size_tiers(state, rows, settings)
   end
   if state.runners[2] and settings.cache.host.lookahead > 0 then
     errors.fail("cache.host.lookahead must be 0 below a GPU cache, whose coming misses are not known")
-  elseif state.capacities.gpu > 0 and settings.cache.gpu.placement == "clique" then
-    errors.notice("cache.gpu.placement is clique, and a feature uses one GPU, which holds the whole cache")
   end
 end
 
@@ -65,6 +81,9 @@ local function in_place(state, settings)
   local wanted = settings.pin_memory ~= false and (settings.in_place or state.capacities.gpu > 0)
   if not wanted and not core.is_pinned(rows) then
     return nil
+  end
+  if state.runners[1] and state.runners[1].is_spread then
+    core.make_shareable(rows) -- which it is there for, and which pinned pages cannot become
   end
   local ok, result = pcall(place.window, rows, index)
   if not ok then
@@ -87,11 +106,54 @@ local function open_host_tier(state, wanted)
   return made
 end
 
+---@param state ge.FeatureState
+---@param settings ge.FeatureSettings
+---@param filled { host: ge.FilledCache?, gpu: ge.FilledCache? }
+---@return any
+local function open(state, settings, filled)
+  for _, runner in ipairs(state.runners) do
+    if filled[runner.name] then
+      follow(runner, filled[runner.name])
+    end
+  end
+
+  ---@param name "host"|"gpu"
+  ---@param widen boolean
+  ---@return table
+  local function tier(name, widen)
+    local wanted = { capacity = state.capacities[name], lookahead = settings.cache[name].lookahead, widen = widen }
+    wanted.gpu, wanted.pageable = device.index(state.device), settings.pin_memory == false
+    if filled[name] then
+      wanted.directory, wanted.parts, wanted.own = filled[name].directory, filled[name].parts, filled[name].own
+    elseif name == "gpu" and state.groups[1] then
+      wanted.gpus, wanted.own = state.groups[1], topology.position(state.groups[1], wanted.gpu)
+    end
+    return wanted
+  end
+
+  local top = tier("gpu", settings.widen)
+  top.in_place = in_place(state, settings)
+  state.is_in_place = top.in_place ~= nil
+  if top.in_place then
+    state.storage_detail = core.gpu_of(state.rows) and state.device or state.storage .. " (pinned)"
+  elseif top.capacity > 0 then
+    top.below = open_host_tier(state, tier("host", false))
+  else
+    return open_host_tier(state, tier("host", settings.widen))
+  end
+  if state.runners[2] then
+    state.runners[2].feature = top.below
+  end
+  local made = core.feature(state.rows, top)
+  core.close(top.in_place)
+  return made
+end
+
 ---Fills in a feature's state, whose device is set.
 ---@param state ge.FeatureState
 ---@param rows ge.Array
 ---@param settings ge.FeatureSettings
----@return userdata
+---@return any
 return function(state, rows, settings)
   if core.gpu_of(rows) and place.of(rows) ~= state.device then
     local text = "the table %s is on %s and the device is %s: move it with to()"
@@ -105,29 +167,17 @@ return function(state, rows, settings)
   end
   -- A share of its own, so that rows from a batch stay valid after the batch.
   state.rows = core.freeze(rows)
-
-  ---@param name "host"|"gpu"
-  ---@param widen boolean
-  ---@return table
-  local function tier(name, widen)
-    local wanted = { capacity = state.capacities[name], lookahead = settings.cache[name].lookahead, widen = widen }
-    wanted.gpu, wanted.pageable = device.index(state.device), settings.pin_memory == false
-    return wanted
+  if not state.groups[1] or settings.cache.gpu.placement ~= "clique" or settings.alone then
+    return open(state, settings, settings.filled or {})
   end
-
-  local top = tier("gpu", settings.widen)
-  top.in_place = in_place(state, settings)
-  if top.in_place then
-    state.storage_detail = core.gpu_of(rows) and state.device or state.storage .. " (pinned)"
-  elseif top.capacity > 0 then
-    top.below = open_host_tier(state, tier("host", false))
-  else
-    return open_host_tier(state, tier("host", settings.widen))
+  -- The ranks that wait for the cache must first have taken their part of the table, from which it is filled.
+  if state.storage == "sharded" then
+    storage.shard(state.rows)
   end
-  if state.runners[2] then
-    state.runners[2].feature = top.below
-  end
-  local made = core.feature(state.rows, top)
-  core.close(top.in_place)
-  return made
+  return placement.open_clique(state.groups[1], state.device, function(cache)
+    return open(state, settings, { gpu = cache })
+  end, function(made)
+    state.runners[1]:start(made, state.context)
+    return memory.export_cache(state.runners[1], made)
+  end)
 end

@@ -35,6 +35,18 @@ function graph_place.validate(graph)
 end
 
 ---@param graph ge.Graph
+---@return boolean
+function graph_place.is_validated(graph)
+  return validated[graph] == true
+end
+
+---For a graph that the process which shares it has validated.
+---@param graph ge.Graph
+function graph_place.trust(graph)
+  validated[graph] = true
+end
+
+---@param graph ge.Graph
 ---@return ge.GpuRows?
 function graph_place.resident(graph)
   return resident[graph]
@@ -80,14 +92,22 @@ function graph_place.close(rows)
   end
 end
 
+---Takes arrays on a GPU as the graph's copy there.
+---@param graph ge.Graph
+---@param name string
+---@param rows table
+---@return ge.GpuRows rows
+function graph_place.adopt(graph, name, rows)
+  uploads[graph] = uploads[graph] or setmetatable({}, { __mode = "v" })
+  uploads[graph][name], rows.device, rows.mode = rows, name, "gpu"
+  return rows
+end
+
 ---@param graph ge.Graph
 ---@param name string
 ---@return ge.GpuRows
 local function upload(graph, name)
-  uploads[graph] = uploads[graph] or setmetatable({}, { __mode = "v" })
-  local rows = uploads[graph][name] or open_rows(graph, name, "gpu")
-  uploads[graph][name] = rows
-  return rows
+  return uploads[graph] and uploads[graph][name] or graph_place.adopt(graph, name, open_rows(graph, name, "gpu"))
 end
 
 ---@param graph ge.Graph

@@ -1,5 +1,6 @@
 -- A feature's side of its policy: starts it in a host of its own, and starts it again after a failure.
 local core = require("gengine.core")
+local errors = require("gengine.errors")
 local source = require("gengine.policy.source")
 local transfer = require("gengine.policy.transfer")
 
@@ -28,6 +29,8 @@ local transfer = require("gengine.policy.transfer")
 ---@field depends_on_batches? boolean Whether other seeds or fan-outs could change what it does.
 ---@field context? ge.PolicyContext The one that it was started with.
 ---@field order? ge.Array
+---@field is_spread? boolean Whether the cache is placed on several GPUs.
+---@field is_shared? boolean Whether other processes read the cache, which then keeps its rows.
 ---@field final_stats? table<string, number>
 local Runner = {}
 Runner.__index = Runner
@@ -43,11 +46,23 @@ function Runner:stop(feature)
   self.host, self.started = nil, false
 end
 
+---@param dynamic? boolean Whether the policy is, by default as it was started.
+function Runner:expect_static(dynamic)
+  if dynamic or self.dynamic then
+    local text = "a cache that GPUs or processes share is static, and the policy %s of cache.%s is dynamic: %s"
+    errors.fail(text, self.source.name, self.name, "use one that only ranks, such as degree, presample or vip")
+  end
+end
+
 ---Loads the policy and fills the cache.
 ---@param feature ge.Feature
 ---@param context ge.PolicyContext
 ---@param may_defer? boolean Whether to stay unstarted, without an error, if the policy lacks what a loader gives.
 function Runner:start(feature, context, may_defer)
+  if self.is_shared then
+    self.started = true
+    return
+  end
   self:stop(feature)
   local target, above = self.feature or feature, self.above
   local settings = {
@@ -69,6 +84,9 @@ function Runner:start(feature, context, may_defer)
   local host = core.policy(self.source.name, self.tier.timeout)
   local ok, problem = pcall(function()
     local result = transfer.unpack(core.policy_call(host, "start", items * SECONDS_AN_ITEM, transfer.pack(settings)))
+    if self.is_spread then
+      self:expect_static(result.dynamic)
+    end
     if result.holders then
       core.feature_start(target, result.holders, result.dynamic and host or nil)
       self.started, self.order, self.final_stats = true, result.order, nil
@@ -88,6 +106,9 @@ end
 ---@param context ge.PolicyContext
 ---@return boolean
 function Runner:depends_on(context)
+  if self.is_shared then
+    return false
+  end
   return self.depends_on_batches or self.context.seed ~= context.seed or self.context.graph ~= context.graph
 end
 

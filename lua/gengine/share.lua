@@ -1,0 +1,218 @@
+-- Sharing arrays, graphs, samplers, features and data sets with other processes on this machine.
+local class = require("gengine.class")
+local core = require("gengine.core")
+local dataset = require("gengine.dataset")
+local device = require("gengine.device")
+local errors = require("gengine.errors")
+local feature = require("gengine.feature")
+local graph = require("gengine.graph")
+local graph_place = require("gengine.graph.place")
+local handle = require("gengine.share.handle")
+local launcher = require("gengine.launcher")
+local memory = require("gengine.share.memory")
+local options = require("gengine.config.options")
+local sampler = require("gengine.sampler")
+local schema = require("gengine.config.schema")
+local shared_feature = require("gengine.share.feature")
+
+local share = {}
+
+---How one kind of object crosses. What `export` gives has the identity of its GPU in `gpu`, if it has one, and
+---`import` is then given the device that stands for it here.
+---@class ge.Crossing
+---@field export fun(value: any): table
+---@field import fun(shared: any, name: string, wanted: string?): any
+
+---@type table<string, ge.Crossing>
+local KINDS = { array = memory, feature = shared_feature }
+
+---@param value any
+---@return table
+local function export(value)
+  for kind, crossing in pairs(KINDS) do
+    if class.is(value, kind) or kind == "dataset" and getmetatable(value) == dataset.Dataset then
+      return { kind = kind, shared = crossing.export(value) }
+    end
+  end
+  if type(value) ~= "table" then
+    local is_plain = type(value) == "string" or type(value) == "number" or type(value) == "boolean"
+    return is_plain and { value = value } or errors.fail("cannot share %s", errors.show(value))
+  end
+  local items = {}
+  for key, item in pairs(value) do
+    items[key] = export(item)
+  end
+  return { items = items }
+end
+
+---A rank uses its own GPU, and any other process that of the sharer if it can see it.
+---@param identity string?
+---@return string
+local function default_device(identity)
+  local index = identity and not launcher.find().by and device.find(identity)
+  return device.resolve(index and device.name(index) or identity and "cuda" or "cpu")
+end
+
+---@param exported table
+---@param wanted string? A resolved device.
+---@return any
+local function import(exported, wanted)
+  if exported.kind then
+    return KINDS[exported.kind].import(exported.shared, wanted or default_device(exported.shared.gpu), wanted)
+  elseif not exported.items then
+    return exported.value
+  end
+  local items = {}
+  for key, item in pairs(exported.items) do
+    items[key] = import(item, wanted)
+  end
+  return items
+end
+
+---@param name string
+---@return string?
+local function identity_of(name)
+  return device.index(name) and device.identity(device.index(name))
+end
+
+---Opens a copy of a graph that is on this very GPU. Another GPU is better served by a copy of its own.
+---@param of ge.Graph
+---@param shared { gpu: string?, rows: table? }
+---@param name string
+---@return ge.GpuRows? rows Which the graph remembers for as long as they are held.
+local function adopt_rows(of, shared, name)
+  if shared.rows and identity_of(name) == shared.gpu then
+    return graph_place.adopt(of, name, import(shared.rows, name))
+  end
+end
+
+KINDS.graph = {
+  export = function(of)
+    local rows = graph_place.resident(of)
+    return {
+      csr = export({ core.graph_csr(of) }),
+      is_valid = graph_place.is_validated(of),
+      gpu = identity_of(of.device),
+      rows = rows and export({ unpack(rows) }),
+    }
+  end,
+  import = function(shared, name)
+    local made = core.graph_from_csr(unpack(import(shared.csr)))
+    if shared.is_valid then
+      graph_place.trust(made)
+    end
+    local _ = adopt_rows(made, shared, name)
+    return shared.gpu and graph_place.move(made, name) or made
+  end,
+}
+
+KINDS.sampler = {
+  export = function(self)
+    local state = class.state(self, "sampler")
+    local rows, is_copy = state.rows, state.rows and state.rows ~= graph_place.resident(state.graph)
+    return {
+      graph = export(state.graph),
+      settings = export(state.settings),
+      mode = rows and rows.mode,
+      gpu = rows and identity_of(rows.device),
+      rows = is_copy and rows.mode == "gpu" and export({ unpack(rows) }) or nil,
+    }
+  end,
+  -- The mode changes no batch, so it gives way to the device.
+  import = function(shared, name, wanted)
+    local of, settings = import(shared.graph, wanted), import(shared.settings)
+    local _ = adopt_rows(of, shared, name)
+    if name ~= "cpu" then
+      settings.device, settings.mode = name, shared.mode or "auto"
+    elseif shared.mode then
+      settings.mode = "cpu"
+    end
+    return (sampler.new(of, settings))
+  end,
+}
+
+KINDS.dataset = {
+  export = function(data)
+    local parts = {}
+    for _, key in ipairs({ "graph", "node", "edge", "split", "classes", "origin", "names" }) do
+      parts[key] = dataset.check(data, "share's receiver")[key]
+    end
+    return export(parts)
+  end,
+  import = function(shared, _, wanted)
+    return dataset.open(import(shared, wanted))
+  end,
+}
+
+---@param value any
+---@param kind string
+---@return string
+local function handle_of(value, kind)
+  local _ = kind == "dataset" and dataset.check(value, "share's receiver") or class.state(value, kind)
+  return handle.issue(export(value))
+end
+
+---@class ge.Array
+local Array = require("gengine.array")
+
+---A string with which `ge.attach` opens the array, read-only, in another process. Do not write to it afterwards.
+---Example: print(ge.attach(a:share()))
+---@return string
+function Array:share()
+  return handle_of(self, "array")
+end
+
+---@class ge.Graph
+local Graph = graph.Graph
+
+---A string with which `ge.attach` opens the graph in another process.
+---Example: print(ge.attach(g:share()))
+---@return string
+function Graph:share()
+  return handle_of(self, "graph")
+end
+
+---@class ge.Sampler
+local Sampler = sampler.Sampler
+
+---A string with which `ge.attach` opens a sampler with this graph and these options in another process.
+---Example: print(ge.attach(sampler:share()))
+---@return string
+function Sampler:share()
+  return handle_of(self, "sampler")
+end
+
+---@class ge.Feature
+local Feature = feature.Feature
+
+---A string with which `ge.attach` opens the table and its caches in another process. The caches must be static.
+---Example: print(ge.attach(f:share()))
+---@return string
+function Feature:share()
+  return handle_of(self, "feature")
+end
+
+---@class ge.Dataset
+local Dataset = dataset.Dataset
+
+---A string with which `ge.attach` opens the data set in another process, with the caches of its features.
+---Example: print(ge.attach(data:share()))
+---@return string
+function Dataset:share()
+  return handle_of(self, "dataset")
+end
+
+local OPTIONS = options.map({ { "device", options.value(nil, schema.fields.device.expected, schema.fields.device.accept) } })
+
+---Opens what a running process of this user has shared, without a copy. `device` is where a sampler or a feature
+---works, and where what was on a GPU is read: by default the sharer's device, or for a rank its own GPU.
+---Example: ge.attach(f:share(), { device = "cpu" })
+---@param given string What `share` gave.
+---@param settings? { device: string? }
+---@return any
+function share.attach(given, settings)
+  local wanted = options.read(OPTIONS, settings).device
+  return import(handle.redeem(given), wanted and device.resolve(wanted))
+end
+
+return share
