@@ -1,4 +1,5 @@
 -- The public API. Every other module is private.
+local checkpoint = require("gengine.nn.checkpoint")
 local core = require("gengine.core")
 local dataset = require("gengine.dataset")
 local make = require("gengine.array.make")
@@ -55,6 +56,8 @@ local ge = {
   nn = nn,
   topology = require("gengine.topology").new,
   attach = require("gengine.share").attach,
+  save_checkpoint = checkpoint.save,
+  load_checkpoint = checkpoint.load,
   heap = require("gengine.heap"),
   simulate = require("gengine.lab.simulate"),
   record_trace = trace.record,

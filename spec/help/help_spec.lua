@@ -26,7 +26,11 @@ local function gaps(groups)
       expect(entry.name, entry.doc.text, entry.doc.example)
     end
     for name, member in pairs(group.members) do
-      expect(group.variable .. "." .. name, member == true and not known[name] and not group.doc.hidden[name] and "", true)
+      expect(
+        group.variable .. "." .. name,
+        member == true and not known[name] and not group.doc.hidden[name] and "",
+        true
+      )
     end
   end
   return found
@@ -86,6 +90,7 @@ describe("the help", function()
     support.fails(function()
       help.text("loader.thraeds")
     end, '"loader.threads"')
+    support.contains(help.text("size"), "cache.host.size", "loader.batch_size")
     support.contains(help.text(print), "nothing of gengine's")
   end)
 end)
