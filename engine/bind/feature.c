@@ -171,7 +171,13 @@ static int distinct(lua_State *L) {
   return ge_give(L, status);
 }
 
-const luaL_Reg ge_feature_functions[] = {
-    {"feature", new_feature},       {"feature_start", start},   {"feature_is_claimed", is_claimed},
-    {"feature_next_use", next_use}, {"feature_totals", totals}, {"feature_foresee", foresee},
-    {"feature_gather", gather},     {"feature_share", share}, {"distinct", distinct},     {NULL, NULL}};
+const luaL_Reg ge_feature_functions[] = {{"feature", new_feature},
+                                         {"feature_start", start},
+                                         {"feature_is_claimed", is_claimed},
+                                         {"feature_next_use", next_use},
+                                         {"feature_totals", totals},
+                                         {"feature_foresee", foresee},
+                                         {"feature_gather", gather},
+                                         {"feature_share", share},
+                                         {"distinct", distinct},
+                                         {NULL, NULL}};

@@ -14,7 +14,8 @@ static void push_offset(lua_State *L, const ge_array *array) {
 }
 
 /* Pushes an array that takes over the buffer that `open` gives. */
-static int give_import(lua_State *L, ge_status (*open)(const void *, size_t, ge_buffer **), const void *what) {
+static int give_import(lua_State *L, ge_status (*open)(const void *, size_t, ge_buffer **),
+                       const void *what) {
   ge_array layout = ge_check_layout(L, 1);
   size_t offset = (size_t)ge_check_integer(L, 3, 0, GE_LARGEST_INTEGER, "offset");
   size_t end = offset + ge_array_bytes(&layout);
@@ -60,8 +61,8 @@ static int import_host(lua_State *L) {
 
 static ge_label identity_of(const ge_mapping *mapping) {
   ge_label label;
-  snprintf(label.text, sizeof label.text, "%jx-%jx-%zx", (uintmax_t)mapping->device, (uintmax_t)mapping->inode,
-           mapping->buffer.bytes);
+  snprintf(label.text, sizeof label.text, "%jx-%jx-%zx", (uintmax_t)mapping->device,
+           (uintmax_t)mapping->inode, mapping->buffer.bytes);
   return label;
 }
 
@@ -132,7 +133,12 @@ static int process_namespace(lua_State *L) {
   return 1;
 }
 
-const luaL_Reg ge_share_functions[] = {{"make_shareable", make_shareable}, {"export_host", export_host},
-                                       {"import_host", import_host},       {"export_file", export_file},
-                                       {"import_file", import_file},       {"export_gpu", export_gpu},
-                                       {"import_gpu", import_gpu},         {"process_namespace", process_namespace}, {NULL, NULL}};
+const luaL_Reg ge_share_functions[] = {{"make_shareable", make_shareable},
+                                       {"export_host", export_host},
+                                       {"import_host", import_host},
+                                       {"export_file", export_file},
+                                       {"import_file", import_file},
+                                       {"export_gpu", export_gpu},
+                                       {"import_gpu", import_gpu},
+                                       {"process_namespace", process_namespace},
+                                       {NULL, NULL}};

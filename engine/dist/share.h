@@ -14,8 +14,8 @@ typedef struct ge_memfd_ticket {
   char token[GE_TOKEN_LENGTH + 1];
 } ge_memfd_ticket;
 
-/* Moves a buffer's pages into a memfd, at the same address. Does nothing for a buffer that is small, pinned or
- * not the engine's. Nobody may write to it meanwhile. */
+/* Moves a buffer's pages into a memfd, at the same address. Does nothing for a buffer that is small, pinned
+ * or not the engine's. Nobody may write to it meanwhile. */
 ge_status ge_buffer_make_shareable(ge_buffer *buffer);
 
 /* These two keep the buffer until the process ends, because an importer may be reading it. `copied` says

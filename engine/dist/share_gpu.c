@@ -72,8 +72,9 @@ ge_status ge_import_gpu(ge_gpu *reader, const ge_gpu_ticket *ticket, size_t byte
     ge_free(it);
     return status;
   }
-  *it = (imported){
-      {.references = 1, .data = address, .bytes = bytes, .dispose = close_import, .gpu = reader}, *ticket, !own};
+  *it = (imported){{.references = 1, .data = address, .bytes = bytes, .dispose = close_import, .gpu = reader},
+                   *ticket,
+                   !own};
   *buffer = &it->buffer;
   return GE_OK;
 }

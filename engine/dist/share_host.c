@@ -105,7 +105,9 @@ static ge_status add_memfd(ge_buffer *buffer, bool in_place) {
 }
 
 /* A GPU goes on reading the pages that were pinned, whatever is mapped over them. */
-static bool can_move(const ge_buffer *buffer) { return ge_buffer_has_own_pages(buffer) && !buffer->attachment; }
+static bool can_move(const ge_buffer *buffer) {
+  return ge_buffer_has_own_pages(buffer) && !buffer->attachment;
+}
 
 ge_status ge_buffer_make_shareable(ge_buffer *buffer) {
   pthread_mutex_lock(&lock);
@@ -143,7 +145,8 @@ static ge_status fail_to_open(const ge_memfd_ticket *ticket, int reason) {
     return ge_fail(GE_IO_ERROR, "process %d belongs to another user, or does not let others read its memory",
                    ticket->process);
   if (reason == ENOENT || reason == ESRCH)
-    return ge_fail(GE_IO_ERROR, "the handle is stale: process %d, which shared it, has ended", ticket->process);
+    return ge_fail(GE_IO_ERROR, "the handle is stale: process %d, which shared it, has ended",
+                   ticket->process);
   errno = reason;
   return ge_fail_system("open", "shared memory");
 }

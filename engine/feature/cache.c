@@ -13,8 +13,9 @@ static ge_status make_memory(ge_cache *cache, const ge_array *table, ge_gpu *con
   for (int i = 0; i < memory->count; i++) {
     ge_route route = cache->route;
     route.gpu = gpus[i];
-    ge_status status = route.gpu ? ge_gpu_rows_new(route, GE_LASTING, table, table->dtype, rows, &memory->parts[i])
-                                 : ge_rows_new(NULL, table, table->dtype, rows, &memory->parts[i]);
+    ge_status status = route.gpu
+                           ? ge_gpu_rows_new(route, GE_LASTING, table, table->dtype, rows, &memory->parts[i])
+                           : ge_rows_new(NULL, table, table->dtype, rows, &memory->parts[i]);
     if (status == GE_NO_MEMORY)
       return ge_fail(status, "%s: lower cache.%s.size", ge_error(), route.gpu ? "gpu" : "host");
     GE_TRY(status);
@@ -164,8 +165,9 @@ ge_status ge_cache_admit(ge_cache *cache, ge_workers *workers, const ge_plan *pl
     cache->holder[slots[i]] = SETTLED;
     moves[count++] = (ge_keyed){(uint64_t)(firsts ? firsts[positions[i]] : positions[i]), slots[i]};
   }
-  ge_status status = cache->route.gpu ? ge_gpu_move_rows(cache->route, gathered, moves, count, ge_cache_rows(cache))
-                                      : ge_move_rows(workers, gathered, moves, count, ge_cache_rows(cache));
+  ge_status status = cache->route.gpu
+                         ? ge_gpu_move_rows(cache->route, gathered, moves, count, ge_cache_rows(cache))
+                         : ge_move_rows(workers, gathered, moves, count, ge_cache_rows(cache));
   for (int64_t i = claims - 1; i >= 0; i--) {
     if (slots[i] < 0 || cache->holder[slots[i]] != SETTLED)
       continue;

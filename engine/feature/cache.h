@@ -6,8 +6,8 @@
 #include "engine/feature/policy.h"
 #include "engine/feature/table.h"
 
-/* The memory of a cache, which processes can share. Slot s is row s / count of parts[s % count]. Only a static
- * cache on a clique of GPUs has several parts. */
+/* The memory of a cache, which processes can share. Slot s is row s / count of parts[s % count]. Only a
+ * static cache on a clique of GPUs has several parts. */
 typedef struct ge_cache_memory {
   ge_array directory; /* on the host: the slot of each node, and then the node in each slot */
   ge_array parts[GE_MOST_GPUS];

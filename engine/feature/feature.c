@@ -233,7 +233,8 @@ static ge_status gather_located(ge_feature *feature, ge_workers *workers, const 
                                    options->below ? &misses : NULL);
   if (status == GE_OK && options->below)
     status = gather_below(options->below, workers, &misses, request->firsts.buffer, plan, &staged, counts);
-  ge_gpu_rows sources = through_cache(&feature->cache, options->below ? &staged : &options->in_place, &places);
+  ge_gpu_rows sources =
+      through_cache(&feature->cache, options->below ? &staged : &options->in_place, &places);
   if (status == GE_OK)
     status = ge_gpu_gather(options->route, sources, rows->shape[0], rows);
   ge_array_release(&staged);

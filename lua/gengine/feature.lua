@@ -130,7 +130,10 @@ class.define("feature", {
       for _, runner in ipairs(state.runners) do
         local bytes = units.bytes(runner.capacity * make.row_bytes(state.rows))
         local where = runner.name == "gpu"
-            and (", %.1f%%) on %s"):format(100 * runner.capacity / #state.rows, "cuda:" .. table.concat(state.groups[1], "+"))
+            and (", %.1f%%) on %s"):format(
+              100 * runner.capacity / #state.rows,
+              "cuda:" .. table.concat(state.groups[1], "+")
+            )
           or ")"
         text = ("%s, %s rows (%s%s cached by %s"):format(
           text,

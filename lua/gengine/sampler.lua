@@ -112,15 +112,18 @@ end
 
 ---@param made userdata
 ---@param rows ge.GpuRows
----@param weights ge.Array[]
+---@param weights table From `lay_out`. In mode gpu it gets their copies as `on_gpu`, for other samplers to read.
 local function move(made, rows, weights)
   local index, seen = assert(device.index(rows.device)), {}
   local ok, problem = pcall(function()
-    for i, array in ipairs(weights) do
+    for i, array in ipairs(weights.on_gpu and {} or weights) do
       seen[i] = rows.mode == "uva" and place.window(array, index) or core.gpu_copy(array, index, true)
     end
-    core.sampler_move(made, rows[1], rows[2], rows[3], unpack(seen))
+    core.sampler_move(made, rows[1], rows[2], rows[3], unpack(weights.on_gpu or seen))
   end)
+  if ok and rows.mode == "gpu" then
+    weights.on_gpu, seen = weights.on_gpu or seen, {}
+  end
   for _, array in ipairs(seen) do
     core.close(array)
   end

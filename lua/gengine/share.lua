@@ -14,6 +14,7 @@ local options = require("gengine.config.options")
 local sampler = require("gengine.sampler")
 local schema = require("gengine.config.schema")
 local shared_feature = require("gengine.share.feature")
+local store = require("gengine.dataset.store")
 
 local share = {}
 
@@ -30,7 +31,7 @@ local KINDS = { array = memory, feature = shared_feature }
 ---@return table
 local function export(value)
   for kind, crossing in pairs(KINDS) do
-    if class.is(value, kind) or kind == "dataset" and getmetatable(value) == dataset.Dataset then
+    if getmetatable(value) == (core.metatables[kind] or dataset.Dataset) then
       return { kind = kind, shared = crossing.export(value) }
     end
   end
@@ -113,29 +114,35 @@ KINDS.sampler = {
     return {
       graph = export(state.graph),
       settings = export(state.settings),
+      weights = state.weights and export({ unpack(state.weights) }),
+      gpu_weights = state.weights and state.weights.on_gpu and export(state.weights.on_gpu),
       mode = rows and rows.mode,
-      gpu = rows and identity_of(rows.device),
+      gpu = identity_of(rows and rows.device or state.graph.device),
       rows = is_copy and rows.mode == "gpu" and export({ unpack(rows) }) or nil,
     }
   end,
   -- The mode changes no batch, so it gives way to the device.
-  import = function(shared, name, wanted)
-    local of, settings = import(shared.graph, wanted), import(shared.settings)
-    local _ = adopt_rows(of, shared, name)
+  import = function(shared, name)
+    local of, settings = import(shared.graph, name), import(shared.settings)
+    local weights = shared.weights and import(shared.weights)
+    if shared.gpu_weights and identity_of(name) == shared.gpu then
+      weights.on_gpu = import(shared.gpu_weights, name)
+    end
     if name ~= "cpu" then
-      settings.device, settings.mode = name, shared.mode or "auto"
+      settings.mode = shared.mode or shared.gpu and settings.mode or "auto"
     elseif shared.mode then
       settings.mode = "cpu"
     end
-    return (sampler.new(of, settings))
+    local rows = adopt_rows(of, shared, name) or graph_place.for_sampling(of, settings.mode, name, 0)
+    return sampler.open(of, settings, 4, rows, weights)
   end,
 }
 
 KINDS.dataset = {
   export = function(data)
     local parts = {}
-    for _, key in ipairs({ "graph", "node", "edge", "split", "classes", "origin", "names" }) do
-      parts[key] = dataset.check(data, "share's receiver")[key]
+    for _, key in ipairs({ "graph", "classes", "origin", "names", unpack(store.GROUPS) }) do
+      parts[key] = data[key]
     end
     return export(parts)
   end,
@@ -148,7 +155,11 @@ KINDS.dataset = {
 ---@param kind string
 ---@return string
 local function handle_of(value, kind)
-  local _ = kind == "dataset" and dataset.check(value, "share's receiver") or class.state(value, kind)
+  if kind == "dataset" then
+    dataset.check(value, "share's receiver")
+  else
+    class.state(value, kind)
+  end
   return handle.issue(export(value))
 end
 
@@ -202,7 +213,8 @@ function Dataset:share()
   return handle_of(self, "dataset")
 end
 
-local OPTIONS = options.map({ { "device", options.value(nil, schema.fields.device.expected, schema.fields.device.accept) } })
+local OPTIONS =
+  options.map({ { "device", options.value(nil, schema.fields.device.expected, schema.fields.device.accept) } })
 
 ---Opens what a running process of this user has shared, without a copy. `device` is where a sampler or a feature
 ---works, and where what was on a GPU is read: by default the sharer's device, or for a rank its own GPU.

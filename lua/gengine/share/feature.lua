@@ -22,7 +22,10 @@ local shared_feature = {}
 ---@param gpu? table Options of cache.gpu.
 ---@return ge.FeatureSettings
 local function settings_on(settings, name, gpu)
-  return setmetatable({ device = name, cache = options.read(schema.fields.cache, { gpu = gpu }) }, { __index = settings })
+  return setmetatable(
+    { device = name, cache = options.read(schema.fields.cache, { gpu = gpu }) },
+    { __index = settings }
+  )
 end
 
 ---Only other processes read the caches of the other groups, so those are made now. Their memory outlives the
