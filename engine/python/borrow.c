@@ -1,4 +1,5 @@
-/* Other libraries' tensors as arrays. One that is row-major and aligned is used in place; any other is copied.
+/* Other libraries' tensors as arrays. One that is row-major and aligned is used in place; any other is
+ * copied.
  */
 #include <string.h>
 
@@ -97,8 +98,8 @@ static ge_status wrap(ge_dl_managed managed, ge_array *array) {
   borrowed *made = ge_allocate(sizeof *made);
   if (!made)
     return GE_NO_MEMORY;
-  made->buffer =
-      (ge_buffer){.references = 1, .data = data, .bytes = ge_array_bytes(array), .dispose = set_aside, .gpu = gpu};
+  made->buffer = (ge_buffer){
+      .references = 1, .data = data, .bytes = ge_array_bytes(array), .dispose = set_aside, .gpu = gpu};
   made->tensor = managed;
   array->buffer = &made->buffer;
   array->data = data;

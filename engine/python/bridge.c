@@ -21,7 +21,9 @@ static int new_pool(lua_State *L) {
   return ge_give(L, ge_buffer_pool_new(2, pool));
 }
 
-static ge_buffer_pool *check_pool(lua_State *L) { return *(ge_buffer_pool **)luaL_checkudata(L, 1, pool_type); }
+static ge_buffer_pool *check_pool(lua_State *L) {
+  return *(ge_buffer_pool **)luaL_checkudata(L, 1, pool_type);
+}
 
 static const ge_array *check_ids(lua_State *L, int at) {
   const ge_array *ids = ge_check_array(L, at);
@@ -48,8 +50,11 @@ static int make_writable(lua_State *L) {
 }
 
 static int open_functions(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"pool", new_pool}, {"widen", widen}, {"edge_index", edge_index}, {"writable", make_writable}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"pool", new_pool},
+                                       {"widen", widen},
+                                       {"edge_index", edge_index},
+                                       {"writable", make_writable},
+                                       {NULL, NULL}};
   luaL_newmetatable(L, pool_type);
   lua_pushcfunction(L, close_pool);
   lua_setfield(L, -2, "__gc");

@@ -11,7 +11,8 @@ ge_status ge_widen_ids(ge_buffer_pool *pool, const ge_array *ids, ge_array *wide
   return GE_OK;
 }
 
-ge_status ge_edge_index(ge_buffer_pool *pool, const ge_array *indptr, const ge_array *indices, ge_array *edges) {
+ge_status ge_edge_index(ge_buffer_pool *pool, const ge_array *indptr, const ge_array *indices,
+                        ge_array *edges) {
   enum { RUN = 8 };
   int64_t count = indices->shape[0], rows = indptr->shape[0] - 1;
   GE_TRY(ge_rows_new(pool, &(ge_array){.dims = 2, .shape = {0, count}}, GE_I64, 2, edges));

@@ -7,4 +7,5 @@
 ge_status ge_widen_ids(ge_buffer_pool *pool, const ge_array *ids, ge_array *wide);
 
 /* A block on the host as i64[2, edges]: each edge's source, then each edge's destination. */
-ge_status ge_edge_index(ge_buffer_pool *pool, const ge_array *indptr, const ge_array *indices, ge_array *edges);
+ge_status ge_edge_index(ge_buffer_pool *pool, const ge_array *indptr, const ge_array *indices,
+                        ge_array *edges);

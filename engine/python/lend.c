@@ -1,5 +1,5 @@
-/* The engine's arrays as DLPack tensors. PyTorch ignores the read-only flag, so a read-only array is lent as a
- * copy-on-write mapping of its file, or else as a copy. */
+/* The engine's arrays as DLPack tensors. PyTorch ignores the read-only flag, so a read-only array is lent as
+ * a copy-on-write mapping of its file, or else as a copy. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -36,7 +36,8 @@ static bool map_privately(const ge_array *array, ge_array *mapped) {
   size_t bytes = array->buffer->bytes;
   ge_buffer *buffer = ge_allocate(sizeof *buffer);
   void *data = MAP_FAILED;
-  if (buffer && fstat(descriptor, &info) == 0 && info.st_dev == source->device && info.st_ino == source->inode)
+  if (buffer && fstat(descriptor, &info) == 0 && info.st_dev == source->device &&
+      info.st_ino == source->inode)
     data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
   close(descriptor);
   if (data == MAP_FAILED) {
@@ -128,6 +129,7 @@ ge_status ge_python_lend(const ge_array *array, ge_lending how, ge_dl_managed *t
   made->legacy = (ge_dl_legacy){describe(made), made, delete_legacy};
   made->versioned = (ge_dl_versioned){GE_DL_MAJOR,      GE_DL_MINOR,           made,
                                       delete_versioned, made->versioned.flags, made->legacy.tensor};
-  *tensor = how.versioned ? (ge_dl_managed){.versioned = &made->versioned} : (ge_dl_managed){&made->legacy, NULL};
+  *tensor =
+      how.versioned ? (ge_dl_managed){.versioned = &made->versioned} : (ge_dl_managed){&made->legacy, NULL};
   return GE_OK;
 }

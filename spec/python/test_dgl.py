@@ -14,8 +14,8 @@ real = dgl.dataloading
 PREFETCH = {"prefetch_node_feats": ["feat"], "prefetch_labels": ["label"], "prefetch_edge_feats": ["w"]}
 
 
-def make_graph(edge_index, nodes, idtype=torch.int64):
-    graph = dgl.graph(tuple(torch.from_numpy(edge_index).long()), num_nodes=nodes, idtype=idtype)
+def make_graph(edge_index, nodes):
+    graph = dgl.graph(tuple(torch.from_numpy(edge_index).long()), num_nodes=nodes)
     graph.ndata.update({"feat": torch.randn(nodes, 3), "label": torch.arange(nodes) % 4, "y": torch.ones(nodes, 1)})
     graph.edata.update({"w": torch.rand(graph.num_edges()) + 0.01, "kind": torch.arange(graph.num_edges()) % 3})
     return graph
@@ -27,7 +27,11 @@ def in_global_ids(block):
     src, dst = block.edges()
     found = {"src": block.srcdata[dgl.NID][src.long()][edges], "dst": block.dstdata[dgl.NID][dst.long()][edges]}
     targets = block.dstdata[dgl.NID].argsort()
-    for scope, frame, order in (("s", block.srcdata, sources), ("d", block.dstdata, targets), ("e", block.edata, edges)):
+    for scope, frame, order in (
+        ("s", block.srcdata, sources),
+        ("d", block.dstdata, targets),
+        ("e", block.edata, edges),
+    ):
         found |= {(scope, name): frame[name][order] for name in frame}
     return {name: (rows.dtype, rows.tolist()) for name, rows in found.items()}
 
@@ -47,10 +51,17 @@ def assert_same_epoch(graph, seeds, fanouts, prefetch, batch_size):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("prefetch", [{}, PREFETCH])
-@pytest.mark.parametrize("idtype", [torch.int64, torch.int32])
-def test_with_all_neighbours_it_gives_what_dgl_gives(seed, prefetch, idtype):
-    graph = make_graph(multigraph(seed), 60, idtype)
-    assert_same_epoch(graph, torch.randperm(60).to(idtype), [-1] * (seed + 1), prefetch, 7)
+def test_with_all_neighbours_it_gives_what_dgl_gives(seed, prefetch):
+    assert_same_epoch(make_graph(multigraph(seed), 60), torch.randperm(60), [-1] * (seed + 1), prefetch, 7)
+
+
+def test_a_graph_of_int32_gives_the_same_blocks_in_int32():
+    # DGL 2.3 is no oracle here: with int32 ids its loader leaves out neighbours.
+    graph, sampler = make_graph(multigraph(0), 60), ours.NeighborSampler([3, 3], **PREFETCH)
+    wide, narrow = (next(iter(ours.DataLoader(g, [4, 5], sampler, batch_size=2, seed=0))) for g in (graph, graph.int()))
+    assert {narrow[0].dtype, narrow[1].dtype, narrow[2][0].idtype, narrow[2][0].edata[dgl.EID].dtype} == {torch.int32}
+    for mine, expected in zip(narrow[2], wide[2], strict=True):
+        assert [v for _, v in in_global_ids(mine).values()] == [v for _, v in in_global_ids(expected).values()]
 
 
 def test_on_cora_it_gives_what_dgl_gives(cora):

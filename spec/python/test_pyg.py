@@ -170,14 +170,16 @@ def test_an_epoch_is_divided_only_on_request(monkeypatch):
 
 
 def test_a_lua_policy_and_the_usual_arguments_reach_the_engine_and_change_no_batch(tmp_path):
-    policy = "return function(c) return { evict = function() return 0 end, stats = function() return { n = 42 } end } end"
+    policy = (
+        "return function(c) return { evict = function() return 0 end, stats = function() return { n = 42 } end } end"
+    )
     (tmp_path / "mine.lua").write_text(policy)
     (tmp_path / "run.yaml").write_text("cache: {host: {policy: mine.lua}}")
     usual = {"num_workers": 3, "persistent_workers": True, "pin_memory": True, "prefetch_factor": 5, "is_sorted": False}
     loader = shuffled(1, config=tmp_path / "run.yaml", cache={"host": {"size": "20%"}}, **usual)
     assert nodes_of(loader) == nodes_of(shuffled(1))
     assert loader.stats()["host"]["n"] == 42 and loader.stats()["host"]["hits"] > 0
-    assert "3 threads" in repr(loader) and "depth 5" in repr(loader)
+    assert "threads 3" in repr(loader) and "depth 5" in repr(loader)
 
 
 def test_labor_reaches_the_adapter_through_its_config(demo):
@@ -213,7 +215,9 @@ def test_what_is_not_supported_is_refused_by_name(arguments, message):
 @pytest.mark.parametrize("labelled", [False, True])
 def test_with_all_neighbours_links_are_as_in_pyg(labelled):
     data = random_data()
-    pairs = {"edge_label_index": torch.randint(60, (2, 30)), "edge_label": torch.randint(5, (30, 2))} if labelled else {}
+    pairs = (
+        {"edge_label_index": torch.randint(60, (2, 30)), "edge_label": torch.randint(5, (30, 2))} if labelled else {}
+    )
     kinds = LinkNeighborLoader, real.LinkNeighborLoader
     assert_same_epoch(*(kind(data, [-1, -1], batch_size=16, **pairs) for kind in kinds))
 

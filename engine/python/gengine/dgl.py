@@ -154,7 +154,9 @@ class DataLoader(_torch.Adapter):
     def _block(self, batch: Batch, block: Block, nodes: Tensor) -> Any:
         indptr, indices = (self._ids(batch, "blocks", block._number, name) for name in ("indptr", "indices"))
         rows = "csc", (indptr, indices, indices.new_empty(0))
-        made = dgl.create_block(rows, block.src_count, block.dst_count, self._id_type, self.device, node_count_check=False)
+        made = dgl.create_block(
+            rows, block.src_count, block.dst_count, self._id_type, self.device, node_count_check=False
+        )
         of_nodes, of_edges = self._frames
         dgl.utils.set_new_frames(
             made,

@@ -27,7 +27,8 @@ static void free_array(PyObject *self) {
 
 /* Nothing for a capsule that has been consumed. */
 static ge_dl_managed contents(PyObject *capsule) {
-  bool legacy = PyCapsule_IsValid(capsule, legacy_name), versioned = PyCapsule_IsValid(capsule, versioned_name);
+  bool legacy = PyCapsule_IsValid(capsule, legacy_name),
+       versioned = PyCapsule_IsValid(capsule, versioned_name);
   return (ge_dl_managed){legacy ? PyCapsule_GetPointer(capsule, legacy_name) : NULL,
                          versioned ? PyCapsule_GetPointer(capsule, versioned_name) : NULL};
 }

@@ -104,7 +104,8 @@ static PyObject *read_object(lua_State *L, int at, int depth) {
   if (ge_python_hold(L, at, &array))
     return new_array(array);
   int top = lua_gettop(L);
-  PyObject *made = lua_istable(L, at) && !lua_getmetatable(L, at) ? read_table(L, at, depth) : new_handle(L, at);
+  PyObject *made =
+      lua_istable(L, at) && !lua_getmetatable(L, at) ? read_table(L, at, depth) : new_handle(L, at);
   lua_settop(L, top);
   return made;
 }

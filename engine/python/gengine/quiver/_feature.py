@@ -28,7 +28,7 @@ class Feature:
         self,
         rank: Any,
         device_list: Sequence[int],
-        device_cache_size: int | float | str = 0,
+        device_cache_size: float | str = 0,
         cache_policy: str = "device_replicate",
         csr_topo: CSRTopo | None = None,
         *,
@@ -62,7 +62,9 @@ class Feature:
             # A cache that is to be spread must be static, so a single GPU's is not described as one.
             spread = self.device_list != [int(device.partition(":")[2] or 0)]
             tier |= {"devices": self.device_list, "placement": _PLACEMENTS[self.cache_policy]} if spread else {}
-        return call("config", [*self._layers, {"device": device, "cache": {"host" if device == "cpu" else "gpu": tier}}])
+        return call(
+            "config", [*self._layers, {"device": device, "cache": {"host" if device == "cpu" else "gpu": tier}}]
+        )
 
     def from_cpu_tensor(self, cpu_tensor: Any) -> None:
         """Takes the table, in place: do not write to it afterwards."""

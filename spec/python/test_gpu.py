@@ -1,0 +1,102 @@
+"""The package on the emulated driver, each case in a process of its own. No CUDA build of PyTorch takes part."""
+
+import os
+import sys
+
+import pytest
+from support import ROOT, run
+
+RIG = os.environ.get("GENGINE_TEST_RIG")
+pytestmark = pytest.mark.skipif(not RIG, reason="the emulated driver needs nvcc")
+START = """
+import gengine, rig, torch
+from gengine import quiver
+from support import multigraph
+edges, x = torch.from_numpy(multigraph(0)), torch.arange(240.0).view(60, 4)
+"""
+
+
+def on_rig(*arguments, **settings):
+    environment = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    environment |= {"LD_LIBRARY_PATH": RIG, "RIG_DEVICES": "2", **settings}
+    return run(sys.executable, *arguments, cwd=ROOT / "spec/python", env=environment)
+
+
+def check(code, **settings):
+    assert on_rig("-c", f"{START}{code}\nprint(rig.count('violations'))", **settings) == "0\n"
+
+
+ORDERED = """
+data = gengine.Dataset(edge_index=edges, node_count=60, node={"x": x})
+def loader(**options):
+    return gengine.Loader(data, seeds=range(60), batch_size=3, fanouts=[2], **options)
+expected = [torch.from_dlpack(batch.node["x"]) for batch in loader(device="cpu")]
+for mode in ("cpu", "uva", "gpu"):
+    # Nothing waits for the consumer, so a buffer that is read too early or reused too soon shows.
+    reads = [rig.start_reading(batch.node["x"]) for batch in loader(device="cuda:1", mode=mode)]
+    assert [finish().tolist() for finish in reads] == [rows.tolist() for rows in expected], mode
+assert rig.devices == {1}
+"""
+
+BORROWED = """
+def batch_of(rows):
+    data = gengine.Dataset(edge_index=edges, node_count=60, node={"x": rows})
+    return next(iter(gengine.Loader(data, seeds=range(59, -1, -1), fanouts=[0], shuffle=False)))
+class Foreign:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+assert torch.equal(rig.tensor(batch_of(Foreign(batch_of(x).node["x"])).node["x"]), x)
+"""
+
+PYG = """
+from torch_geometric.data import Data
+from gengine.pyg import LinkNeighborLoader, NeighborLoader
+data = Data(x=x, edge_index=edges, w=torch.rand(400))
+for kind, options in ((NeighborLoader, {}), (LinkNeighborLoader, {"neg_sampling_ratio": 1, "weight_attr": "w"})):
+    loaders = [kind(data, [2, 2], batch_size=50, seed=0, device=device, **options) for device in ("cpu", 1)]
+    for expected, found in zip(*loaders, strict=True):
+        for name, value in expected:
+            assert torch.equal(found[name], value) if torch.is_tensor(value) else found[name] == value, name
+assert rig.devices == {1}
+"""
+
+QUIVER = """
+quiver.init_p2p([0, 1, 2])
+links = quiver.p2pCliqueTopo([0, 1, 2])
+assert links.p2p_clique == {0: [0, 2], 1: [1]} and links.get_clique_id(2) == 0 and "{0, 2}" in links.info()
+topo, samples = quiver.CSRTopo(edges, node_count=60), []
+for mode in ({"mode": "CPU"}, {}, {"mode": "GPU"}):
+    n_id, _, adjs = quiver.pyg.GraphSageSampler(topo, [3, 2], 2, config="seed=1", **mode).sample(torch.arange(9))
+    samples.append([n_id.tolist(), *(adj.edge_index.tolist() for adj in adjs)])
+assert samples == [samples[0]] * 3
+for policy, hits in (("device_replicate", 10), ("p2p_clique_replicate", 20)):
+    feature = quiver.Feature(2, [0, 1, 2], "160", policy, topo)
+    feature.from_cpu_tensor(x)
+    assert torch.equal(feature[torch.arange(60)], x) and feature.stats()["gpu"]["hits"] == hits
+feature = quiver.Feature(2, [2], "160", cache={"gpu": {"policy": "lru"}})
+feature.from_cpu_tensor(x)
+assert torch.equal(feature[[7]], feature[[7]]) and feature.stats()["gpu"]["hits"] == 1
+assert rig.devices == {2}
+"""
+
+
+@pytest.mark.parametrize("eager", "01")
+def test_a_batch_is_ordered_against_its_consumers_stream(eager):
+    check(ORDERED, RIG_EAGER=eager)
+
+
+def test_a_tensor_on_a_gpu_is_taken_as_a_column():
+    check(BORROWED)
+
+
+def test_the_pyg_adapter_gives_the_same_batches_on_a_gpu():
+    check(PYG)
+
+
+def test_quivers_modes_policies_and_cliques():
+    check(QUIVER, RIG_DEVICES="3", RIG_PEERS="001,000,100")
+
+
+@pytest.mark.parametrize(("mode", "policy"), [("UVA", "device_replicate"), ("GPU", "p2p_clique_replicate")])
+def test_each_spawned_process_uses_its_own_gpu_and_the_shared_cache(mode, policy):
+    assert on_rig("spawned.py", mode, policy).split() == ["ok", "ok"]

@@ -1,0 +1,116 @@
+"""gengine.quiver on the CPU. test_gpu.py has its GPU modes."""
+
+import pickle
+import sys
+
+import pytest
+import torch
+from support import ROOT, multigraph, run
+
+from gengine import quiver
+
+EDGES = torch.from_numpy(multigraph(0))
+ROWS = torch.arange(240.0).view(60, 4)
+IDS = torch.tensor([5, 59, 5, 0])
+
+
+def topo():
+    return quiver.CSRTopo(EDGES, node_count=60)
+
+
+def feature(size="320", rows=ROWS, **arguments):
+    made = quiver.Feature("cpu", [], size, **arguments)
+    made.from_cpu_tensor(rows)
+    return made
+
+
+def test_the_rows_of_a_topo_are_the_first_row_of_edge_index():
+    made = quiver.CSRTopo(torch.tensor([[2, 0, 2, 2], [1, 3, 0, 1]]))
+    for each in (
+        made,
+        quiver.CSRTopo(indptr=made.indptr.numpy(), indices=made.indices),
+        pickle.loads(pickle.dumps(made)),
+    ):
+        assert (each.indptr.tolist(), each.indices.tolist()) == ([0, 1, 1, 4, 4], [3, 1, 0, 1])
+        assert (each.degree.tolist(), each.node_count, each.edge_count) == ([1, 0, 3, 0], 4, 4)
+        assert each.indices.dtype == each.indptr.dtype == torch.int64 and each.feature_order is None
+
+
+def test_a_sample_follows_out_edges_and_expands_every_node_so_far():
+    sampler = quiver.pyg.GraphSageSampler(topo(), [2, -1], mode="CPU", config={"edge_ids": True})
+    n_id, batch_size, (outer, inner) = sampler.sample(torch.tensor([3, 9]))
+    assert (n_id[:2].tolist(), batch_size, n_id.dtype) == ([3, 9], 2, torch.int64)
+    assert (outer.size, inner.size[1], inner.edge_index[1].tolist()) == ((len(n_id), inner.size[0]), 2, [0, 0, 1, 1])
+    assert sorted(outer.e_id.tolist()) == torch.isin(EDGES[0], n_id[: inner.size[0]]).nonzero().flatten().tolist()
+    for edge_index, e_id, _ in (outer.to("cpu"), inner):
+        assert torch.equal(n_id[edge_index], EDGES[:, e_id].flip(0))
+
+
+def test_each_sample_is_a_new_draw_from_the_seed_of_torch():
+    def samples(seed):
+        torch.manual_seed(seed)
+        sampler = quiver.pyg.GraphSageSampler(topo(), [2, 2], mode="CPU")
+        return [sampler.sample([1, 2, 3])[0].tolist() for _ in range(2)]
+
+    assert samples(0) == samples(0) != samples(1) and samples(0)[0] != samples(0)[1]
+
+
+def test_a_feature_caches_the_rows_that_feature_order_puts_first():
+    graph = topo()
+    made = feature(csr_topo=graph)
+    assert (made.size(0), made.size(1), made.shape, made.dim()) == (60, 4, (60, 4), 2)
+    assert sorted(graph.feature_order.tolist()) == list(range(60))
+    hot = (graph.feature_order < 20).nonzero().flatten()
+    assert torch.equal(made[hot], ROWS[hot]) and made.stats()["host"]["hit_rate"] == 1
+    listed = EDGES[1].bincount(minlength=60)
+    assert listed[hot].min() >= listed[graph.feature_order >= 20].max()
+    assert torch.equal(feature(rows=-ROWS, csr_topo=graph)[IDS], -ROWS[IDS])
+
+
+def test_an_assigned_feature_order_names_each_nodes_row_of_the_tensor():
+    graph, order = topo(), torch.randperm(60)
+    graph.feature_order = order
+    made = feature(csr_topo=graph)
+    assert torch.equal(made[order.argsort()[:20]], ROWS[:20]) and made.stats()["host"]["hit_rate"] == 1
+    for each in (made, quiver.Feature.new_from_ipc_handle("cpu", made.share_ipc())):
+        assert torch.equal(each[IDS], ROWS[order[IDS]])
+
+
+def test_without_a_topo_the_first_rows_are_cached():
+    made = feature(rows=ROWS.half())
+    assert torch.equal(made[torch.arange(60)], ROWS.half())
+    assert (made.stats()["host"]["hits"], made[torch.arange(40)].shape, made.stats()["host"]["hits"]) == (
+        40,
+        (40, 4),
+        80,
+    )
+
+
+def test_a_lua_policy_reaches_a_feature():
+    made = feature(cache={"host": {"policy": "lru"}})
+    for hits in (0, 2):
+        assert torch.equal(made[[58, 59]], ROWS[58:]) and made.stats()["host"]["hits"] == hits
+
+
+def test_its_objects_cross_torch_multiprocessing_spawn():
+    assert run(sys.executable, ROOT / "spec/python/spawned.py", "CPU").split() == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("make", "kind", "message"),
+    [
+        (lambda: quiver.pyg.GraphSageSampler(topo(), [2]), OSError, "uva needs a GPU"),
+        (lambda: quiver.pyg.GraphSageSampler(topo(), [2], mode="uva"), ValueError, "UVA, GPU or CPU"),
+        (lambda: quiver.pyg.GraphSageSampler(topo(), [2], mode="CPU").sample([60]), IndexError, "out of range"),
+        (lambda: quiver.Feature(0, [0], 0, "numa"), ValueError, "cache_policy must be"),
+        (lambda: quiver.Feature(0, [0], "much"), ValueError, "must be a size"),
+        (lambda: quiver.Feature(0, [0])[IDS], ValueError, "call from_cpu_tensor"),
+        (lambda: feature()[torch.tensor([-1])], IndexError, "out of range"),
+        (lambda: feature(rows=ROWS[:9], csr_topo=topo()), ValueError, "9 rows"),
+        (lambda: setattr(topo(), "feature_order", [0] * 60), ValueError, "each of the 60 rows once"),
+        (lambda: quiver.init_p2p([0]), OSError, "there is no cuda:0"),
+    ],
+)
+def test_an_error_names_its_cause(make, kind, message):
+    with pytest.raises(kind, match=message):
+        make()
