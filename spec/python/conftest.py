@@ -24,6 +24,13 @@ def cora():
     return {path.stem: np.load(path) for path in folder.glob("*.npy")}
 
 
+@pytest.fixture(scope="session")
+def cora_folder(cora, tmp_path_factory):
+    folder, split = tmp_path_factory.mktemp("data") / "cora", {name: cora[name] for name in ("train", "valid", "test")}
+    gengine.Dataset(edge_index=cora["edge_index"], node={"x": cora["x"], "y": cora["y"]}, split=split).save(folder)
+    return folder
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     passed, failed, errors, skipped = (len(reporter.stats.get(k, [])) for k in ("passed", "failed", "error", "skipped"))

@@ -54,7 +54,7 @@ def assert_same(ours, theirs):
             return value.index_select(-(name == "owner_index"), order(batch.n_id, batch.num_sampled_nodes))
         return value
 
-    for name in theirs.keys():
+    for name, _ in theirs:
         mine, expected = canonical(ours, name), canonical(theirs, name)
         if isinstance(expected, torch.Tensor):
             assert mine.dtype == expected.dtype and torch.equal(mine, expected), name

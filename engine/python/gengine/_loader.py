@@ -44,7 +44,7 @@ class Loader:
         self._orders: dict[int, Any] = {}
         self._next_epoch = 1  # as Lua counts
         # What has chosen that epoch since the latest iteration began.
-        self._chosen_by: Literal["set_epoch", "state", None] = None
+        self._chosen_by: Literal["set_epoch", "state"] | None = None
 
     @property
     def _handle(self) -> Handle:
@@ -109,7 +109,7 @@ class Loader:
         if self._process == os.getpid():
             call("method", self._handle, "close")
 
-    def __enter__(self) -> "Loader":
+    def __enter__(self) -> "Loader":  # noqa: PYI034 (typing.Self needs Python 3.11)
         return self
 
     def __exit__(self, *exception: object) -> None:

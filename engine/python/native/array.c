@@ -75,7 +75,7 @@ static bool read_lending(PyObject *self, PyObject *arguments, PyObject *keywords
 }
 
 static PyObject *dlpack(PyObject *self, PyObject *arguments, PyObject *keywords) {
-  ge_lending how;
+  ge_lending how = {0};
   ge_dl_managed tensor;
   if (!read_lending(self, arguments, keywords, &how))
     return NULL;

@@ -1,0 +1,41 @@
+"""The examples, and the Python in the docs."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, run
+
+# torchrun listens on every address whatever it is told, so it gets a network of its own.
+APART = ["unshare", "-rn", "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "sh"]
+
+
+def last_percentage(output):
+    return float(re.findall(r"([\d.]+)%", output)[-1])
+
+
+def test_a_pyg_model_reaches_the_accuracy_that_it_has_on_cora_with_pygs_loader(cora_folder):
+    output = run(sys.executable, ROOT / "examples/pyg_sage.py", cora_folder, "--runs", 5)
+    assert abs(last_percentage(output) - 80.1) <= 1, output
+
+
+def test_two_ranks_under_torchrun_divide_the_steps_and_learn():
+    if subprocess.run([*APART, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("no network namespace can be made")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", 2]
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
+    output = run(*APART, *torchrun, ROOT / "examples/ddp.py", "--epochs", 1, env=environment)
+    assert "STEPS steps" in output and last_percentage(output) > 70, output
+
+
+@pytest.mark.parametrize("page", ["python.md", "moving.md"])
+def test_the_python_of_a_page_runs(page, tmp_path, monkeypatch):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert blocks
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "configs").symlink_to(ROOT / "configs")
+    names = {}
+    for block in blocks:
+        exec(block, names)  # noqa: S102
