@@ -174,6 +174,16 @@ static int take(lua_State *L) {
   return give_read_from(L, table, ids, status);
 }
 
+/* For the benchmark, which times the kernel alone. Takes the output, a table and ids that have been checked,
+ * and perhaps a cache and its directory. */
+static int gather_unchecked(lua_State *L) {
+  const ge_array *out = check_on_gpu(L, 1);
+  ge_gpu_rows rows = {.table = check_on_gpu(L, 2), .ids = check_on_gpu(L, 3)};
+  if (!lua_isnoneornil(L, 4))
+    rows.cache = check_on_gpu(L, 4), rows.slot_of = check_on_gpu(L, 5);
+  return ge_done(L, ge_gpu_gather(computing(ge_gpu_of(out)), rows, out->shape[0], out));
+}
+
 /* Takes a validated graph's indptr, and nodes. */
 static int in_degrees(lua_State *L) {
   const ge_array *indptr = check_on_gpu(L, 1);
@@ -240,6 +250,7 @@ const luaL_Reg ge_gpu_functions[] = {{"gpu_built_for", built_for},
                                      {"gpu_overwrite", overwrite},
                                      {"gpu_to_f32", to_f32},
                                      {"gpu_take", take},
+                                     {"gpu_gather_unchecked", gather_unchecked},
                                      {"gpu_in_degrees", in_degrees},
                                      {"gpu_window", window},
                                      {"pin", pin},

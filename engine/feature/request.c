@@ -35,8 +35,12 @@ bool ge_request_is_on_host(const ge_request *request) {
 ge_status ge_request_fetch(const ge_request *request, ge_request *fetched) {
   ge_array ids = {0};
   *fetched = (ge_request){0};
-  GE_TRY(ge_gpu_download(GE_SAMPLING, &request->on_gpu, &ids));
-  ge_status status = ge_request_new(&ids, request->ids.shape[0], fetched);
+  /* Into pinned memory, because a copy to any other is itself a wait. */
+  ge_route route = {.gpu = ge_gpu_of(&request->on_gpu), .queue = GE_SAMPLING};
+  GE_TRY(ge_gpu_vector_new(route, GE_STAGING, request->on_gpu.dtype, request->on_gpu.shape[0], &ids));
+  ge_status status = ge_gpu_copy(route, &ids, &request->on_gpu);
+  if (status == GE_OK)
+    status = ge_request_new(&ids, request->ids.shape[0], fetched);
   if (status == GE_OK)
     fetched->on_gpu = ge_array_share(&request->on_gpu);
   ge_array_release(&ids);

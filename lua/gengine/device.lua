@@ -40,8 +40,7 @@ end
 ---@param identity string
 ---@return integer? index Nil if this process cannot see that GPU.
 function device.find(identity)
-  local ok, count = pcall(core.gpu_start)
-  for index = 0, ok and count - 1 or -1 do
+  for index = 0, core.gpu_start() - 1 do
     if device.identity(index) == identity then
       return index
     end
@@ -52,21 +51,28 @@ end
 ---@return integer
 local function own_gpu()
   local rank = launcher.find().local_rank
-  local ok, count = pcall(core.gpu_start)
+  local count = rank > 0 and core.gpu_start() or 1
   -- A rank that sees one GPU may have been given it by a scheduler.
-  if ok and rank >= count and count > 1 then
+  if rank >= count and count > 1 then
     errors.notice("this machine has more ranks than its %d GPUs, so they share them", count)
   end
-  return ok and rank % count or 0
+  return rank % count
+end
+
+---@param index integer? By default this process's own.
+---@return integer
+local function open(index)
+  index = index or own_gpu()
+  core.gpu_open(index)
+  return index
 end
 
 ---@return string name
 ---@return string? reason Why it is the CPU.
 local function first_usable()
   if not automatic then
-    local index = own_gpu()
-    local ok, problem = pcall(core.gpu_open, index)
-    automatic, automatic_reason = device.name(ok and index or nil), problem
+    local ok, result = pcall(open)
+    automatic, automatic_reason = device.name(ok and result or nil), not ok and tostring(result) or nil
   end
   return automatic, automatic_reason
 end
@@ -86,10 +92,8 @@ function device.resolve(name)
   elseif name == "cpu" then
     return name
   end
-  local index = device.index(name) or own_gpu()
-  errors.within("cannot use device " .. name, core.gpu_open, index)
-  latest_gpu = index
-  return device.name(index)
+  latest_gpu = errors.within("cannot use device " .. name, open, device.index(name))
+  return device.name(latest_gpu)
 end
 
 ---The GPU whose driver pins memory, if there is one. Every GPU can then read it.

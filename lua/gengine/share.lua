@@ -50,7 +50,7 @@ end
 ---@param identity string?
 ---@return string
 local function default_device(identity)
-  local index = identity and not launcher.find().by and device.find(identity)
+  local index = identity and not launcher.find().by and errors.within("it was shared from a GPU", device.find, identity)
   return device.resolve(index and device.name(index) or identity and "cuda" or "cpu")
 end
 

@@ -29,6 +29,22 @@ local function wide()
   return dataset_of(support.random_graph(20000, 30000), support.range(600))
 end
 
+-- Weights of many sizes, a third of them 0. Node 0 has more edges than a warp holds LABOR's numbers for.
+local function weighted()
+  local data, weights =
+    dataset_of(support.random_graph(60, 2400), { 0, 1, 2, 0, 59, 7, 7, 30, 5 }), ge.zeros("f32", 2400)
+  for edge = 0, 2399 do
+    weights[edge] = math.random(3) > 1 and math.exp(math.random(-12, 12)) or 0
+  end
+  data.edge.weight = weights
+  assert(data.graph:in_degrees()[0] > 256)
+  data.edge_split.train = require("gengine.core").graph_pairs(data.graph):take(support.range(10, 600))
+  return data
+end
+
+local LINKS = { task = "link", negatives = 2 }
+
+-- A name, a data set, and options of the sampler and the loader.
 local CASES = {
   { "a graph without edges", small("", { 1, 2 }, 5), { fanouts = { 2 }, replace = true } },
   { "a repeated seed", small("1>8 8>8 2>1", { 8, 8 }), { fanouts = { 2, 2 } } },
@@ -44,17 +60,39 @@ local CASES = {
   { "all neighbours and none", skewed, { fanouts = { 2, -1, 0, 1 }, edge_ids = true } },
   { "all neighbours of new nodes", skewed, { fanouts = { 2, -1, 3, 0 }, expand = "new", edge_ids = true } },
   { "a fan-out too large to bound", skewed, { fanouts = { 2, 2 ^ 31 - 1 }, expand = "new" } },
-  { "many blocks", wide, { fanouts = { 4, 2 } }, 600 },
+  { "many blocks", wide, { fanouts = { 4, 2 } }, { batch_size = 600 } },
+  { "weights", weighted, { fanouts = { 40, 2 }, weight = "weight", edge_ids = true } },
+  { "weights with replacement", weighted, { fanouts = { 5, 2 }, weight = "weight", replace = true, expand = "new" } },
+  { "all neighbours of positive weight", weighted, { fanouts = { 1, -1, 0 }, weight = "weight", edge_ids = true } },
+  { "LABOR", weighted, { fanouts = { 3, 2 }, method = "labor", edge_ids = true } },
+  { "LABOR beyond a warp", weighted, { fanouts = { 70, -1 }, method = "labor", expand = "new", edge_ids = true } },
+  {
+    "dependent LABOR",
+    weighted,
+    { fanouts = { 2, 2 }, method = "labor", layer_dependency = true, batch_dependency = 3 },
+    { batch_size = 3 },
+  },
+  { "links", weighted, { fanouts = { 3, 2 }, edge_ids = true }, LINKS },
+  { "links and many neighbours", weighted, { fanouts = { 50, -1 }, expand = "new", edge_ids = true }, LINKS },
+  { "links with replacement", weighted, { fanouts = { 9 }, replace = true, edge_ids = true }, LINKS },
+  { "links with weights", weighted, { fanouts = { 4, -1 }, weight = "weight", edge_ids = true }, LINKS },
+  { "links with LABOR", weighted, { fanouts = { 4, 2 }, method = "labor", edge_ids = true }, LINKS },
+  {
+    "links with their targets",
+    weighted,
+    { fanouts = { 3 } },
+    { task = "link", strict = true, exclude_targets = false },
+  },
 }
 
-local function run(data, sampler, batch_size, changes)
+local function run(data, sampler, loading, changes)
   local cfg = ge.config():with({
     seed = 5,
     device = "cpu",
     sampler = sampler,
-    loader = { batch_size = batch_size or 8, threads = 2, prefetch = { edge = sampler.edge_ids and "all" or {} } },
+    loader = { batch_size = 8, threads = 2, prefetch = { edge = sampler.edge_ids and "all" or {} } },
   })
-  local loader = ge.loader(data, cfg:with(changes))
+  local loader = ge.loader(data, cfg:with({ loader = loading }):with(changes))
   local batches = gpu.epochs(loader, 1, sampler.edge_ids)
   loader:close()
   return batches
@@ -75,7 +113,7 @@ describe("#cuda batches on a GPU", function()
   end
 
   it_under_rig("do not depend on the order in which threads and streams run", function()
-    for _, case in ipairs({ CASES[7], CASES[9], CASES[13], CASES[15] }) do
+    for _, case in ipairs({ CASES[7], CASES[9], CASES[13], CASES[15], CASES[16], CASES[19], CASES[22] }) do
       local data = case[2]()
       local expected = run(data, case[3], case[4], {})
       for number, schedule in ipairs({ "forward", "lockstep", "random" }) do
@@ -89,13 +127,13 @@ describe("#cuda batches on a GPU", function()
 
   it("equal the CPU's at any depth, pinned or not", function()
     local data, sampler = skewed(), { fanouts = { 3, 3 } }
-    local expected = run(data, sampler, 2, {})
+    local expected = run(data, sampler, { batch_size = 2 }, {})
     for _, mode in ipairs({ "cpu", "gpu" }) do
       for _, depth in ipairs({ 0, 3 }) do
         for _, pinned in ipairs({ true, false }) do
           local loader = { pin_memory = pinned, prefetch = { depth = depth } }
           local changes = { device = "cuda", sampler = { mode = mode }, loader = loader }
-          gpu.expect_same(expected, run(data, sampler, 2, changes), mode)
+          gpu.expect_same(expected, run(data, sampler, { batch_size = 2 }, changes), mode)
         end
       end
     end
@@ -108,6 +146,17 @@ describe("#cuda batches on a GPU", function()
       return gpu.epochs(ge.loader(data, { device = device, sampler = { mode = mode }, loader = loader }), 1, true)
     end
     for _, mode in ipairs({ "cpu", "uva", "gpu" }) do
+      gpu.expect_same(epoch("cpu", "cpu"), epoch("cuda", mode), mode)
+    end
+  end)
+
+  it("bring a lazy edge column of weighted links from the edges that were drawn", function()
+    local data = weighted()
+    local function epoch(device, mode)
+      local sampler = { mode = mode, fanouts = { 3 }, weight = "weight" }
+      return gpu.epochs(ge.loader(data, { device = device, sampler = sampler, loader = LINKS }), 1, true)
+    end
+    for _, mode in ipairs({ "uva", "gpu" }) do
       gpu.expect_same(epoch("cpu", "cpu"), epoch("cuda", mode), mode)
     end
   end)
@@ -144,9 +193,9 @@ describe("#cuda batches on a GPU", function()
 
   it("come from a data set that is on the GPU", function()
     local data, sampler = skewed(), { fanouts = { 3, 3 } }
-    local expected = run(data, sampler, 8, {})
+    local expected = run(data, sampler, {}, {})
     data.graph, data.node.x = data.graph:to("cuda"), data.node.x:to("cuda")
-    gpu.expect_same(expected, run(data, sampler, 8, { device = "cuda" }), "resident")
+    gpu.expect_same(expected, run(data, sampler, {}, { device = "cuda" }), "resident")
   end)
 
   it("are refused for a seed out of range, and the sampler still works", function()

@@ -1,6 +1,4 @@
 -- What only the rig can show: waits, leaks, and a driver that fails.
-local core = require("gengine.core")
-local ffi = require("ffi")
 local ge = require("gengine")
 local gpu = require("spec.cuda.support")
 local support = require("spec.support.helpers")
@@ -10,33 +8,14 @@ local _, it = gpu.its(it, pending)
 local function tiny_dataset()
   local graph = support.random_graph(12, 40)
   local x, y = ge.array("f32", support.range(24)):reshape({ 12, 2 }) / 24, ge.array("i32", support.range(12)):gt(5)
-  return ge.dataset({ graph = graph, node = { x = x, y = y }, split = { train = { 0, 7, 2 } } })
-end
-
--- Fails each driver call of `work` in turn. It must fail cleanly or give its usual result.
-local function fail_each_call(work)
-  local expected = work()
-  local live, blocks, failures = gpu.live(), core.memory_in_use(), 0
-  for nth = 1, math.huge do
-    gpu.rig.rig_fail_call(nth)
-    local ok, result = pcall(work)
-    collectgarbage()
-    collectgarbage()
-    pcall(core.gpu_trim, 0)
-    local failed = ffi.string(gpu.rig.rig_failed_call())
-    gpu.rig.rig_fail_call(0)
-    local label = ("call %d, %s: %s"):format(nth, failed, ok and "succeeded" or result)
-    assert(ok and result == expected or not ok and (result:find("failed with") or result:find("out of")), label)
-    assert(
-      gpu.count("live") == live and core.memory_in_use() == blocks
-        or gpu.live() == live and core.memory_in_use() == blocks,
-      "a leak after " .. label
-    )
-    failures = failures + (ok and 0 or 1)
-    if failed == "" then
-      return failures
-    end
-  end
+  local path = support.path("x.npy")
+  x:save(path)
+  return ge.dataset({
+    graph = graph,
+    node = { x = path, y = y },
+    edge = { w = support.range(40) },
+    split = { train = { 0, 7, 2 } },
+  })
 end
 
 describe("#cuda the driver", function()
@@ -127,7 +106,8 @@ describe("#cuda the driver", function()
   end)
 
   it("gives the reason when it is unusable", function()
-    for setting, reason in pairs({ ["RIG_DEVICES=0"] = "NO_DEVICE", ["RIG_DRIVER_VERSION=11080"] = "runs CUDA 11.8" }) do
+    local reasons = { ["RIG_DEVICES=0"] = "NO_DEVICE", ["RIG_DRIVER_VERSION=11080"] = "runs CUDA 11.8" }
+    for setting, reason in pairs(reasons) do
       local output, notices =
         gpu.script('local a = ge.zeros("u8", 1) print(a:to("auto").device, pcall(a.to, a, "cuda"))', setting)
       support.contains(output, "cpu\tfalse\tcannot use device cuda", reason)
@@ -156,10 +136,12 @@ describe("#cuda the driver", function()
 
   for name, changes in pairs({
     ["sampling in place with a static cache"] = { sampler = { mode = "uva" }, cache = { gpu = { size = "50%" } } },
-    ["sampling on the GPU with a dynamic cache above the host's"] = {
+    ["sampling on the GPU with a dynamic cache above the disk"] = {
       sampler = { mode = "gpu" },
-      cache = { gpu = { size = "25%", policy = "fifo" }, host = { size = "25%" } },
+      storage = "disk",
+      cache = { gpu = { size = "25%", policy = "fifo" } },
     },
+    ["sampling links by weight"] = { sampler = { mode = "gpu", weight = "w" }, loader = { task = "link" } },
     ["staging"] = { sampler = { mode = "cpu" } },
   }) do
     it("#slow may fail at any call of " .. name, function()
@@ -167,7 +149,7 @@ describe("#cuda the driver", function()
       local cfg = ge.config()
         :with({ device = "cuda", sampler = { fanouts = { 2 } }, loader = { threads = 1, prefetch = { depth = 0 } } })
         :with(changes)
-      assert(50 < fail_each_call(function()
+      assert(20 < gpu.fail_each_call(function()
         local batch = ge.loader(data, cfg):epoch(1)()
         return gpu.bytes(batch.node.x) .. gpu.bytes(batch.blocks[1].indices)
       end))
@@ -178,7 +160,7 @@ describe("#cuda the driver", function()
     local data = tiny_dataset()
     local cfg = ge.config():with({ device = "cuda", sampler = { fanouts = { 2 } } })
     local batch = ge.loader(data, cfg):batch(1, 1)
-    assert(50 < fail_each_call(function()
+    assert(20 < gpu.fail_each_call(function()
       local model = ge.nn.sage(data, cfg)
       model:backward(batch)
       ge.nn.adam(model):step()

@@ -101,8 +101,9 @@ describe("#cuda a feature on a GPU", function()
   it("shows a host cache only its misses, and the host's ranking skips its rows", function()
     local data = saved_dataset()
     local expected, both = run(data, { cache = { host = { size = "50%" } } })
-    for _, policies in ipairs({ { "degree", "degree" }, { "degree", "lru" }, { "fifo", "lru" } }) do
-      local cache = { gpu = { size = "25%", policy = policies[1] }, host = { size = "25%", policy = policies[2] } }
+    for _, policies in ipairs({ { "degree", "degree" }, { "degree", "lru" }, { "fifo", "lru", "50%" } }) do
+      local host = { size = policies[3] or "25%", policy = policies[2] }
+      local cache = { gpu = { size = "25%", policy = policies[1] }, host = host }
       local batches, stats = run(data, { device = "cuda", storage = "disk", cache = cache })
       gpu.expect_same(expected, batches, policies[2])
       assert(stats.host.hits > 0)

@@ -20,7 +20,7 @@ end
 function peers.finish()
   support.collect()
   support.remove_temporary_files()
-  expect("", ffi.string(gpu.rig.rig_last_violation()), "violation")
+  expect("", gpu.rig and ffi.string(gpu.rig.rig_last_violation()) or "", "violation")
 end
 
 function peers.feature(device, tier)
@@ -96,6 +96,22 @@ function peers.check_attached(handle, device, count)
   peers.check_feature(feature, count)
 end
 
+-- For any machine, as it counts nothing of the rig's.
+function peers.check_workers()
+  local topology = ge.topology()
+  local handle = peers.feature("cuda:0", CLIQUE):share()
+  for _, index in ipairs(topology.devices) do
+    local text = "peers.check_feature(ge.attach(handle, { device = 'cuda:%d' }), %d)"
+    worker(handle, text:format(index, #topology:clique(index)))
+  end
+end
+
+function peers.check_failures(handle)
+  assert(20 < gpu.fail_each_call(function()
+    return gpu.bytes(ge.attach(handle, { device = "cuda:0" }):gather(all_ids))
+  end))
+end
+
 function peers.check_shared_features()
   local directory = 4 * NODES
   for placement, count in pairs({ replicate = 1, clique = 2 }) do
@@ -109,6 +125,7 @@ function peers.check_shared_features()
       assert(tonumber(own) <= directory + 256, "the worker holds rows of its own")
     end
     expect("cuda:3", worker(handle, text:format("nil"), "RANK=3 WORLD_SIZE=4 LOCAL_RANK=3"):match("%S+"), "a rank's")
+    worker(handle, "peers.check_failures(handle)")
     peers.check_feature(ge.attach(handle, { device = "cuda:0" }), count)
     peers.check_feature(feature, count)
   end
@@ -178,7 +195,8 @@ function peers.check_shared_samplers()
   local text = [[
     local data = ge.attach(handle)
     assert(data.node.x:equal(peers.data.node.x) and data.graph.indices:equal(peers.data.graph.indices))
-    print(data.graph.device, data.node.x.device, gpu.count("bytes_to_device"), pcall(ge.attach, handle, { device = "cuda:0" }))]]
+    local uploaded = gpu.count("bytes_to_device")
+    print(data.graph.device, data.node.x.device, uploaded, pcall(ge.attach, handle, { device = "cuda:0" }))]]
   support.contains(worker(resident:share(), text), "cuda:1\tcuda:1\t0\tfalse", "on cuda:1, which cuda:0 cannot read")
   support.contains(worker(resident:share(), "print(pcall(ge.attach, handle))", "RIG_DEVICES=1"), "cannot see")
 end

@@ -3,7 +3,7 @@ local gpu = require("spec.cuda.support")
 local mpi = require("spec.support.mpi")
 local support = require("spec.support.helpers")
 
-local _, it = gpu.its(it, pending)
+local it_anywhere, it = gpu.its(it, pending)
 
 local function on(devices, peers, text, environment)
   local settings = ("RIG_DEVICES=%d RIG_PEERS=%s %s"):format(devices, peers, environment or "")
@@ -30,6 +30,10 @@ describe("#cuda #slow several GPUs", function()
       assert.equal(machine[3], output:match("cliques? ([^\n]*)"))
     end)
   end
+
+  it_anywhere("of this machine hold caches under both placements, and lend them to other processes", function()
+    on(2, "all", "peers.check_placements() peers.check_workers() peers.finish()")
+  end)
 
   it("are described, with links that go one way", function()
     local text = [[

@@ -16,7 +16,7 @@ describe("#cuda an array on a GPU", function()
     assert.same({ { 3, 4 }, { 5, 6 } }, rows:slice(1):clone():astype("f32"):totable())
     assert.same({ { 5, 6 }, { 1, 2 } }, rows:take(on_gpu({ 2, 0 })):totable())
     assert.equal(4, rows[1][1])
-    support.contains(tostring(rows), "f16[3, 2] on cuda:0", "[5, 6]")
+    support.contains(tostring(rows), "f16[3, 2] on cuda:0", "[5. 6.]")
   end)
 
   it("has no view, and does not mix with one on the host", function()
@@ -41,6 +41,23 @@ describe("#cuda an array on a GPU", function()
       print((a * 2 + a):sum(), a:argsort().device, a:gt(2):nonzero()[0])]])
     assert.equal("12\tcuda:0\t0\n", output)
     assert.equal(1, select(2, notices:gsub("run on the CPU", "")))
+  end)
+end)
+
+describe("#cuda a graph's copy on a GPU", function()
+  it("is made again when the loader that held it has just been collected", function()
+    local data = support.random_dataset(30, 200)
+    local function sample(device)
+      local cfg = { device = device, sampler = { fanouts = { 2 } } }
+      return gpu.bytes(ge.loader(data, cfg):batch(1, 1).nodes)
+    end
+    local expected = sample("cpu")
+    for cycles = 0, 3 do
+      assert.equal(expected, sample("cuda"))
+      for _ = 0, cycles do
+        collectgarbage()
+      end
+    end
   end)
 end)
 
@@ -113,7 +130,8 @@ describe("#cuda pinning", function()
       local data = ge.generate("demo")
       local cfg = ge.config():with({ sampler = { fanouts = { 1 } }, loader = { batch_size = 2 } })
       local loader = ge.loader(data, cfg:with({ cache = { gpu = { size = 1024 } } }))
-      print(loader.mode, loader:batch(1, 1).node.x:equal(ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1).node.x))
+      local expected = ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1).node.x
+      print(loader.mode, loader:batch(1, 1).node.x:equal(expected))
       print(pcall(ge.loader, data, { sampler = { mode = "uva" } }))]],
       "RIG_PINNED_LIMIT=16000 RIG_MEMORY=30000"
     )

@@ -31,6 +31,37 @@ function gpu.live()
   return gpu.count("live")
 end
 
+-- Fails each driver call of `work` in turn, and counts the errors. It must fail cleanly or give its usual result.
+function gpu.fail_each_call(work)
+  -- Compiled code keeps the objects that it has seen alive, which would look like a leak.
+  local compiles = jit.status()
+  jit.off()
+  jit.flush()
+  local expected = work()
+  local live, blocks, failures, failed, nth = gpu.live(), core.memory_in_use(), 0, nil, 0
+  local function is_whole()
+    return gpu.count("live") == live and core.memory_in_use() == blocks
+  end
+  while failed ~= "" do
+    nth = nth + 1
+    gpu.rig.rig_fail_call(nth)
+    local ok, result = pcall(work)
+    collectgarbage()
+    collectgarbage()
+    pcall(core.gpu_trim, 0)
+    failed = ffi.string(gpu.rig.rig_failed_call())
+    gpu.rig.rig_fail_call(0)
+    local label = ("call %d, %s: %s"):format(nth, failed, ok and "succeeded" or result)
+    assert(ok and result == expected or not ok and (result:find("failed with") or result:find("out of")), label)
+    assert(is_whole() or gpu.live() and is_whole(), "a leak after " .. label)
+    failures = failures + (ok and 0 or 1)
+  end
+  if compiles then
+    jit.on()
+  end
+  return failures
+end
+
 -- Gives two versions of busted's `it`, for any GPU and for the rig alone. A spec is skipped where it cannot
 -- run, unless GENGINE_TEST_GPU is set, and under the rig it fails if it broke a rule of the driver.
 function gpu.its(it, pending)
@@ -58,9 +89,9 @@ function gpu.its(it, pending)
   return checked,
     function(name, body)
       if is_usable and not gpu.rig then
-        return pending(name .. " (needs the rig)")
+        return pending(name .. " (needs the rig) #rig")
       end
-      checked(name, body)
+      checked(name .. " #rig", body)
     end
 end
 
@@ -71,7 +102,8 @@ end
 -- Every byte of a batch of support.random_dataset, by name, after checking where each array is.
 function gpu.contents(batch, device, with_edges)
   local parts = { seeds = batch.seeds, nodes = batch.nodes, x = batch.node.x, y = batch.seed.y }
-  local contents = {}
+  local contents = { positions = batch.positions and gpu.bytes(batch.positions) }
+  parts.pairs, parts.labels = batch.pairs, batch.labels
   for number, block in ipairs(batch.blocks) do
     parts["indptr " .. number], parts["indices " .. number] = block.indptr, block.indices
     parts["weight " .. number] = with_edges and block.edge.weight or nil

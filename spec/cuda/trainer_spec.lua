@@ -61,6 +61,12 @@ describe("#cuda the trainer on a GPU", function()
     assert(reference.weights["1.root"]:equal(model:state()["1.root"]))
   end)
 
+  it("follows the CPU's loss on links", function()
+    local changes =
+      { sampler = { fanouts = { 2 } }, loader = { task = "link", batch_size = 6 }, model = { hidden = 8 } }
+    expect_same_training(labelled_dataset(), changes, 2)
+  end)
+
   it("follows the CPU's loss on Cora", function()
     local folder = support.data("cora", pending)
     if folder then

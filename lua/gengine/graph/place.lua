@@ -20,7 +20,9 @@ local SHARE_OF_MEMORY = 0.5
 
 ---@type table<ge.Graph, ge.GpuRows> Those of the graphs that are on a GPU.
 local resident = setmetatable({}, WEAK_KEYS)
----@type table<ge.Graph, table<string, ge.GpuRows>> Copies by device, for as long as anybody holds them.
+---Copies by device, for as long as anybody holds them. A table outlives the finalizers of its arrays by a cycle of
+---the collector, and an array does not, so each copy's first array is listed too.
+---@type table<ge.Graph, table<any, any>>
 local uploads = setmetatable({}, WEAK_KEYS)
 ---@type table<ge.Graph, boolean>
 local validated = setmetatable({}, WEAK_KEYS)
@@ -99,15 +101,23 @@ end
 ---@return ge.GpuRows rows
 function graph_place.adopt(graph, name, rows)
   uploads[graph] = uploads[graph] or setmetatable({}, { __mode = "v" })
-  uploads[graph][name], rows.device, rows.mode = rows, name, "gpu"
+  uploads[graph][name], uploads[graph][name .. " indptr"] = rows, rows[1]
+  rows.device, rows.mode = name, "gpu"
   return rows
+end
+
+---@param graph ge.Graph
+---@param name string
+---@return ge.GpuRows?
+local function uploaded(graph, name)
+  return uploads[graph] and uploads[graph][name .. " indptr"] and uploads[graph][name]
 end
 
 ---@param graph ge.Graph
 ---@param name string
 ---@return ge.GpuRows
 local function upload(graph, name)
-  return uploads[graph] and uploads[graph][name] or graph_place.adopt(graph, name, open_rows(graph, name, "gpu"))
+  return uploaded(graph, name) or graph_place.adopt(graph, name, open_rows(graph, name, "gpu"))
 end
 
 ---@param graph ge.Graph
@@ -132,7 +142,7 @@ end
 local function choose_mode(graph, name, reserved)
   if graph_place.is_pinned(graph) then
     return "uva"
-  elseif uploads[graph] and uploads[graph][name] then
+  elseif uploaded(graph, name) then
     return "gpu"
   end
   local bytes = reserved + 4 * graph.node_count

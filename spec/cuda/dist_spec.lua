@@ -1,0 +1,35 @@
+-- The bundle of `make dist`, unpacked elsewhere and run with nothing of this tree but the driver.
+local gpu = require("spec.cuda.support")
+local support = require("spec.support.helpers")
+
+local _, it = gpu.its(it, pending)
+
+describe("#cuda #slow #plain the bundle", function()
+  it("is small, needs only the host's C library and driver, and trains and checks a GPU", function()
+    local archive = support.succeeds("make -s dist"):match("(%S+%.tar%.gz)\n$")
+    assert.is_true(tonumber((support.succeeds("wc -c < " .. archive))) < 40e6)
+    local folder = support.path("a folder")
+    support.succeeds(("mkdir '%s' && tar -C '%s' --strip-components=1 -xzf %s"):format(folder, folder, archive))
+    local function run(command)
+      local bare = 'env -i PATH="$PWD/bin:/usr/bin:/bin" LD_LIBRARY_PATH=$LD_LIBRARY_PATH LUA_PATH= LUA_CPATH='
+      return support.succeeds(("cd '%s' && %s sh -ec %s"):format(folder, bare, support.quote(command)))
+    end
+
+    local output, loaded = run([[
+      gengine new first; cd first
+      LD_DEBUG=files gengine run train.lua device=cpu train.epochs=1]])
+    support.contains(output, "test accuracy")
+    support.contains(loaded, "/libopenblas.so.0", "/libluajit")
+    for path in loaded:gmatch("calling init: ([^\n]+)") do
+      local name = path:match("([^/]*)%.so[%d.]*$")
+      local is_the_hosts = name:match("^ld%-") or ({ libc = 1, libm = 1, libgcc_s = 1 })[name]
+      assert(is_the_hosts or path:find(folder, 1, true), path)
+    end
+
+    output = run("gpu-check")
+    support.contains(output, "emulated driver\nspecs: passed\ncompute-sanitizer: skipped", "benchmark: passed")
+    assert.is_true(tonumber(output:match("(%d+) passed, 0 failed")) > 50)
+    assert.is_nil(output:match("all cached +%d"))
+    support.contains(select(2, run("! RIG_DEVICES=0 gpu-check")), "cannot use device cuda", "NO_DEVICE")
+  end)
+end)
