@@ -21,12 +21,14 @@ local function time_lua()
 end
 
 local function time_python(kind)
-  local ms, edges = run("", "python_loops.py", kind, config_file, measure.quote(cfg.dataset)):match("result (%S+) (%S+)")
+  local ms, edges =
+    run("", "python_loops.py", kind, config_file, measure.quote(cfg.dataset)):match("result (%S+) (%S+)")
   return tonumber(ms), tonumber(edges)
 end
 
 local function time_pyg(tuned, our_edges)
-  local output, best = run(tuned and TUNING or "", "peer.py", "PyG", measure.quote(cfg.dataset), tuned and "0 2" or "0"), 1 / 0
+  local output, best =
+    run(tuned and TUNING or "", "peer.py", "PyG", measure.quote(cfg.dataset), tuned and "0 2" or "0"), 1 / 0
   for ms, edges in output:gmatch("result gather %d+ (%S+) %S+ (%S+)") do
     assert(math.abs(edges / our_edges - 1) < 0.03, "PyG sampled another number of edges, so the times do not compare")
     best = math.min(best, tonumber(ms))

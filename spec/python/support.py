@@ -15,7 +15,9 @@ PATIENCE = 600
 
 def run(*command, **options):
     """The output of a command that must succeed."""
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False, timeout=PATIENCE, **options)
+    done = subprocess.run(
+        [*map(str, command)], capture_output=True, text=True, check=False, timeout=PATIENCE, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -27,7 +27,7 @@ def test_two_ranks_under_torchrun_divide_the_steps_and_learn():
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", 2]
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
     output = run(*APART, *torchrun, ROOT / "examples/ddp.py", "--epochs", 1, env=environment)
-    assert "STEPS steps" in output and last_percentage(output) > 70, output
+    assert "16 steps" in output and last_percentage(output) > 70, output
 
 
 @pytest.mark.parametrize("page", ["python.md", "moving.md"])

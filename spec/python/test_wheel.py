@@ -31,6 +31,8 @@ def test_the_wheel_trains_the_demo_in_a_fresh_environment_with_its_own_libraries
     mapped = run(home / "bin/python", "-c", LOOP, **there).splitlines()
     assert len(mapped) > 3 and all(path.startswith(str(home)) for path in mapped)
     (package,) = home.glob("lib/python*/site-packages/gengine")
-    needed = run("ldd", package / "_native.abi3.so", package / "bin/gengine", *package.glob("lib/libopenblas*"), **there)
+    needed = run(
+        "ldd", package / "_native.abi3.so", package / "bin/gengine", *package.glob("lib/libopenblas*"), **there
+    )
     outside = set(re.findall(rf"(\S+)\.so\S* => (?!{re.escape(str(home))})", needed))
     assert outside <= {"libc", "libm", "libdl", "librt", "libpthread", "libgcc_s"}

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from ._batch import Batch, Block, Key, Parts
 from ._bridge import Config, Stats, call, layers
@@ -29,7 +30,7 @@ _ONLY_DEFAULTS = {"sampler": None, "batch_sampler": None, "collate_fn": None, "w
 
 
 def tensor(array: Array) -> Tensor:
-    return torch.from_dlpack(array)
+    return from_dlpack(array)
 
 
 def wide(parts: Parts, *keys: Key) -> Tensor:
@@ -111,7 +112,7 @@ class Adapter:
         """The config is laid over that library's `defaults`, and under the caller's `arguments` and `fixed`."""
         config: Config = arguments.pop("config", None)
         generator, device = arguments.pop("generator", None), arguments.pop("device", None)
-        chosen = {"prefetch": {"depth": arguments.pop("prefetch_factor", None)}}
+        chosen: dict[str, Any] = {"prefetch": {"depth": arguments.pop("prefetch_factor", None)}}
         chosen |= {key: arguments.pop(name, None) for name, key in _KEYS.items()}
         chosen |= {"threads": chosen["threads"] or None, "device": None if device is None else device_name(device)}
         if (chosen["rank"] is None) != (chosen["world"] is None):

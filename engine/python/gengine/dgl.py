@@ -106,7 +106,7 @@ class DataLoader(_torch.Adapter):
         self._frames = self._frames_of(graph)
         sampler = {**graph_sampler._settings, "fanouts": graph_sampler.fanouts[::-1], "weight": graph_sampler.prob}
         sampler |= {"expand": "all", "edge_ids": True, "mode": "uva" if use_uva else None}
-        defaults = {
+        defaults: dict[str, Any] = {
             "device": _torch.device_name("cuda" if use_uva else getattr(graph, "device", "cpu")),
             "cache": {"column": next(iter(self._prefetch["node"]), None)},
         }

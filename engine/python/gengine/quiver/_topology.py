@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from .. import _torch
@@ -42,11 +41,11 @@ class CSRTopo:
 
     @cached_property
     def indptr(self) -> Tensor:
-        return torch.from_dlpack(self._field("indptr"))
+        return _torch.tensor(self._field("indptr"))
 
     @cached_property
     def indices(self) -> Tensor:
-        return torch.from_dlpack(self._field("indices")).long()
+        return _torch.tensor(self._field("indices")).long()
 
     @property
     def degree(self) -> Tensor:
