@@ -1,0 +1,34 @@
+-- The bytes that a rank fetches from the others in an epoch, for each policy. Run it under mpirun.
+local ge = require("gengine")
+local measure = require("measure")
+local units = require("gengine.units")
+
+local cfg = ge.config():with({ device = "cpu", storage = "sharded", loader = { threads = 1 } })
+local data = ge.dataset(cfg.dataset)
+local rows = { { "policy", "hit rate", "gathered", "from other ranks" } }
+for _, host in ipairs({
+  { policy = "degree", size = 0 },
+  { policy = "random" },
+  { policy = "lru" },
+  { policy = "fifo" },
+  { policy = "clock" },
+  { policy = "sieve" },
+  { policy = "s3fifo" },
+  { policy = "lfu" },
+  { policy = "degree" },
+  { policy = "presample" },
+  { policy = "vip" },
+  { policy = "belady", lookahead = 8 },
+}) do
+  host.size, host.timeout = host.size or "10%", 600
+  local loader = ge.loader(data, cfg:with({ cache = { host = host } }))
+  measure.epoch_seconds(loader, 1)
+  measure.epoch_seconds(loader, 2)
+  local stats = loader:stats()
+  local name = host.size == 0 and "no cache" or host.policy
+  local rate = ("%.1f%%"):format(100 * stats.host.hit_rate)
+  rows[#rows + 1] = { name, rate, units.bytes(stats.bytes), units.bytes(stats.remote_bytes) }
+  loader:close()
+  collectgarbage()
+end
+measure.print_table("Rank 0's second epoch, with a cache of 10% of the table", rows, 1)
