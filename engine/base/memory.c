@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "engine/base/faults.h"
 #include "engine/base/system.h"
 
 enum { LINE = 64, HUGE_PAGE = 2 << 20, LARGE = 1 << 20 };
@@ -15,11 +16,7 @@ typedef struct header {
   size_t bytes, mapped;
 } header;
 
-static _Atomic int64_t live_blocks, live_bytes, large_allocated, until_failure;
-
-static bool is_planted_failure(void) {
-  return atomic_load(&until_failure) > 0 && atomic_fetch_sub(&until_failure, 1) == 1;
-}
+static _Atomic int64_t live_blocks, live_bytes, large_allocated;
 
 /* AddressSanitizer only guards the heap. */
 static bool wants_huge_pages(size_t bytes) {
@@ -52,7 +49,7 @@ void *ge_allocate(size_t bytes) {
   char *data = NULL;
   /* The kernel may grant more than the machine has, and kill the process when it is used. */
   bool possible = bytes < LARGE || bytes <= (size_t)ge_memory_installed();
-  if (possible && !is_planted_failure())
+  if (possible && !ge_must_fail(GE_ALLOCATION))
     data = wants_huge_pages(bytes) ? map_block(bytes, &block) : heap_block(bytes, &block);
   if (!data) {
     ge_set_error("out of memory: cannot allocate %zu bytes", bytes);
@@ -101,5 +98,3 @@ ge_status ge_scratch_reserve(ge_scratch *scratch, size_t bytes) {
 }
 
 ge_memory_use ge_memory_in_use(void) { return (ge_memory_use){live_blocks, live_bytes, large_allocated}; }
-
-bool ge_fail_allocation(int64_t nth) { return atomic_exchange(&until_failure, nth) > 0; }

@@ -25,6 +25,3 @@ typedef struct ge_memory_use {
   int64_t large_allocated; /* blocks in huge pages, ever */
 } ge_memory_use;
 ge_memory_use ge_memory_in_use(void);
-
-/* Fails the nth allocation from now, or none for 0. Returns whether the previous one was still to come. */
-bool ge_fail_allocation(int64_t nth);

@@ -10,6 +10,8 @@
 #include <sys/sysinfo.h>
 #include <time.h>
 
+#include "engine/base/faults.h"
+
 double ge_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -118,7 +120,7 @@ ge_status ge_thread_start(pthread_t *thread, const char *name, void *(*body)(voi
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  int error = pthread_create(thread, NULL, body, argument);
+  int error = ge_must_fail(GE_THREAD_START) ? errno : pthread_create(thread, NULL, body, argument);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   if (error) {
     errno = error;

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "engine/base/faults.h"
 #include "engine/base/timeline.h"
 #include "engine/bind/bind.h"
 #include "engine/device/cpu.h"
@@ -60,8 +61,11 @@ static int memory_in_use(lua_State *L) {
   return 2;
 }
 
-static int fail_allocation(lua_State *L) {
-  lua_pushboolean(L, ge_fail_allocation(ge_check_integer(L, 1, 0, GE_LARGEST_INTEGER, "allocation")));
+/* Takes a number, and the kind if that is not "allocation". */
+static int fail_nth(lua_State *L) {
+  static const char *const kinds[] = {"allocation", "thread start", "read", NULL};
+  ge_fallible kind = (ge_fallible)luaL_checkoption(L, 2, kinds[0], kinds);
+  lua_pushboolean(L, ge_plant_failure(kind, ge_check_integer(L, 1, 0, GE_LARGEST_INTEGER, kinds[kind])));
   return 1;
 }
 
@@ -110,5 +114,5 @@ const luaL_Reg ge_system_functions[] = {{"start_timeline", start_timeline},
                                         {"io_uring_refusal", io_uring_refusal},
                                         {"check_interrupt", check_interrupt},
                                         {"memory_in_use", memory_in_use},
-                                        {"fail_allocation", fail_allocation},
+                                        {"fail_nth", fail_nth},
                                         {NULL, NULL}};

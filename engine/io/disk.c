@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/base/faults.h"
 #include "engine/io/file.h"
 
 enum {
@@ -111,7 +112,9 @@ static ge_status finish_extent(reading *job, extent read, char *staging, int64_t
   const ge_disk *disk = job->disk;
   while (done < read.needed) {
     int64_t from = done / disk->block * disk->block;
-    ssize_t more = pread(disk->descriptor, staging + from, (size_t)(read.length - from), read.offset + from);
+    ssize_t more = ge_must_fail(GE_READ) ? -1
+                                         : pread(disk->descriptor, staging + from,
+                                                 (size_t)(read.length - from), read.offset + from);
     if (more < 0 && errno == EINTR)
       continue;
     if (more < 0)
@@ -169,8 +172,8 @@ static ge_status read_with_ring(reading *job, queue *with, int64_t start, int64_
       int slot = (int)done->user_data;
       /* A failed read is tried again with pread, which then names the error. */
       if (status == GE_OK)
-        status =
-            finish_extent(job, reads[slot], with->staging + slot * disk->slot_bytes, GE_MAX(done->res, 0));
+        status = finish_extent(job, reads[slot], with->staging + slot * disk->slot_bytes,
+                               ge_must_fail(GE_READ) ? 0 : GE_MAX(done->res, 0));
       io_uring_cqe_seen(&with->ring, done);
       free_slots[free_count++] = slot;
     }

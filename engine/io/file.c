@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/base/faults.h"
+
 static void unmap(ge_buffer *buffer) {
   munmap(buffer->data, buffer->bytes);
   ge_free(buffer);
@@ -26,7 +28,7 @@ static ge_status map_descriptor(int descriptor, const char *path, ge_mapping *ma
   if (info.st_size == 0)
     return ge_fail(GE_IO_ERROR, "%s is empty", path);
   size_t bytes = (size_t)info.st_size;
-  void *data = mmap(NULL, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
+  void *data = ge_must_fail(GE_READ) ? MAP_FAILED : mmap(NULL, bytes, PROT_READ, MAP_SHARED, descriptor, 0);
   if (data == MAP_FAILED)
     return ge_fail_system("map", path);
   /* This only takes effect before the first touch. */
@@ -109,7 +111,7 @@ ge_status ge_file_checksum(const char *path, uint32_t *checksum) {
   ge_status status = GE_OK;
   *checksum = 0;
   for (ssize_t got = 1; status == GE_OK && got != 0;) {
-    got = read(descriptor, block, sizeof block);
+    got = ge_must_fail(GE_READ) ? -1 : read(descriptor, block, sizeof block);
     status = got < 0 && errno != EINTR ? ge_fail_system("read", path) : ge_check_interrupt();
     *checksum = libdeflate_crc32(*checksum, block, (size_t)GE_MAX(got, 0));
   }
@@ -124,7 +126,9 @@ static ge_status transfer(const char *path, bool writing, int64_t offset, char *
     return ge_fail_system(action, path);
   ge_status status = GE_OK;
   while (status == GE_OK && bytes > 0) {
-    ssize_t done = writing ? pwrite(descriptor, data, bytes, offset) : pread(descriptor, data, bytes, offset);
+    ssize_t done = writing                 ? pwrite(descriptor, data, bytes, offset)
+                   : ge_must_fail(GE_READ) ? -1
+                                           : pread(descriptor, data, bytes, offset);
     if (done == 0)
       status = ge_fail(GE_IO_ERROR, "cannot %s %s: it is cut short", action, path);
     else

@@ -11,6 +11,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "engine/base/faults.h"
+
 enum { INPUT = 1 << 17, MAGIC = 4, MOST_COMPRESSIONS = 3, LARGEST_STEP = 1 << 30 };
 
 typedef struct layer layer;
@@ -49,7 +51,7 @@ static ge_status read_fully(layer *from, char *to, size_t wanted, size_t *got) {
 
 static ge_status read_descriptor(layer *self, char *to, size_t wanted, size_t *got) {
   ssize_t count;
-  while ((count = read(self->descriptor, to, wanted)) < 0 && errno == EINTR)
+  while ((count = ge_must_fail(GE_READ) ? -1 : read(self->descriptor, to, wanted)) < 0 && errno == EINTR)
     GE_TRY(ge_check_interrupt());
   if (count < 0)
     return ge_fail_system("read", "it");

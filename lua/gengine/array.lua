@@ -142,7 +142,7 @@ end
 ---@param shape integer[]
 ---@return ge.Array
 function Array:reshape(shape)
-  return lease.inherit(self, core.reshape(self, shape))
+  return lease.inherit(self, core.reshape(self, make.check_shape(shape)))
 end
 
 ---A copy of the rows that `ids` name.

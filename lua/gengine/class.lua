@@ -57,6 +57,17 @@ function class.publish(name, methods)
   return methods
 end
 
+---Checks the receiver of a method of a Lua class, or of a class that inherits from it.
+---@param self any
+---@param methods table
+---@param what string Such as "a model".
+function class.receiver(self, methods, what)
+  local own = type(self) == "table" and getmetatable(self)
+  if own ~= methods and not (type(own) == "table" and (getmetatable(own) or own).__index == methods) then
+    errors.fail("expected %s, got %s (a method is called with a colon)", what, errors.show(self))
+  end
+end
+
 ---@param value any
 ---@param kind string
 ---@return boolean

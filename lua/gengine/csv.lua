@@ -27,7 +27,7 @@ local function reader(name, column)
       return column[row]
     end, #column
   end
-  local array = make.expect(column, "column " .. name)
+  local array = make.expect(column, "column " .. tostring(name))
   if #array.shape > 1 then
     errors.fail("column %s must be a vector, got %s", name, make.label(array))
   end
@@ -46,6 +46,9 @@ end
 return function(path, columns, names)
   if type(columns) ~= "table" or next(columns) == nil or columns[1] ~= nil then
     errors.fail("expected named columns such as {node = ids, class = labels}, got %s", errors.show(columns))
+  end
+  if names ~= nil and (type(names) ~= "table" or #names == 0) then
+    errors.fail("expected a list of the columns' names, got %s", errors.show(names))
   end
   names = names or errors.sorted_keys(columns)
   local readers, cells, rows = {}, {}, nil

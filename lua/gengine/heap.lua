@@ -30,9 +30,8 @@ end
 ---@param slot integer
 ---@param key number
 function Heap:set(slot, key)
-  if type(self) ~= "table" then
-    errors.fail("call heap:set with a colon")
-  elseif type(slot) ~= "number" or not (slot >= 0 and slot < self.capacity and math.floor(slot) == slot) then
+  class.receiver(self, Heap, "a heap")
+  if type(slot) ~= "number" or not (slot >= 0 and slot < self.capacity and math.floor(slot) == slot) then
     errors.fail("slot %s is out of range for a heap of %d", errors.show(slot), self.capacity)
   elseif type(key) ~= "number" or key ~= key then
     errors.fail("a heap's key must be a number, got %s", errors.show(key))
@@ -45,6 +44,7 @@ end
 ---@return integer? slot
 ---@return number? key
 function Heap:min()
+  class.receiver(self, Heap, "a heap")
   if self.slots[0] > 0 then
     return self.slots[1], self.keys[1]
   end

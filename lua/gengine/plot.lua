@@ -23,6 +23,7 @@ Plot.__index = Plot
 ---Example: plot:save("loss.svg")
 ---@param path string
 function Plot:save(path)
+  class.receiver(self, Plot, "a plot")
   files.write(path, svg(self.chart))
 end
 

@@ -90,6 +90,7 @@ end
 ---Example: print("epoch 1", loader:stats():line())
 ---@return string
 function Stats:line()
+  class.receiver(self, Stats, "stats")
   return text.line(self)
 end
 

@@ -2,15 +2,19 @@
 
 PEERS := $(CACHE)/peers
 BENCH_DATA ?= $(CACHE)/products-like
+PARTS ?= uniform small methods train memory real
 BENCH = $(GENGINE) run spec/bench/$(1).lua -c configs/products-like.yaml 'dataset=$(BENCH_DATA)'
 
-.PHONY: bench bench-peers bench-policies bench-disk
+.PHONY: bench bench-peers bench-scale bench-policies bench-disk
 
-bench: bench-peers bench-policies bench-disk ## Run every benchmark; installs DGL and PyG with micromamba
+bench: bench-peers bench-scale bench-policies bench-disk ## Run every benchmark; installs DGL and PyG with micromamba
 
 bench-peers: all $(BENCH_DATA)/dataset.yaml $(PEERS)/dgl/bin/python $(PEERS)/pyg/bin/python ## Beside DGL, GraphBolt and PyG
-	@$(call BENCH,peers) '$(PEERS)'
+	@$(call BENCH,peers) '$(PEERS)' $(PARTS)
 	@$(call BENCH,memory) cache.host.size=10%
+
+bench-scale: all ## A batch's cost on a graph with ten times the nodes
+	@$(GENGINE) run spec/bench/scale.lua
 
 bench-policies: all $(BENCH_DATA)/dataset.yaml $(BUILD)/plain_policies.so ## Lua policies beside plain C
 	@$(call BENCH,policies) $(BUILD)/plain_policies.so

@@ -34,4 +34,5 @@ if loader.features.x.storage ~= "disk" then
     + core.cpu_count() * sample
     + 2 ^ 26
 end
-print(("%s\n  peak %s of %s allowed (%s)"):format(loader.features.x, units.bytes(peak), units.bytes(allowed), rule))
+local text = "%s\n  peak %s (%.0f bytes) of %s allowed (%s)"
+print(text:format(loader.features.x, units.bytes(peak), peak, units.bytes(allowed), rule))

@@ -1,82 +1,113 @@
--- gengine beside DGL, GraphBolt and PyG on the same files. Usage: peers.lua -c CONFIG PEERS_FOLDER
+-- gengine beside DGL, GraphBolt and PyG on the same files. Usage: peers.lua -c CONFIG PEERS_FOLDER PART...
+local core = require("gengine.core")
 local ge = require("gengine")
 local measure = require("measure")
 local units = require("gengine.units")
+local versus = require("versus")
 
-local cfg, peers_folder = ge.config(), arg[1]
-local TUNING = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
-local STAGES = { "sample", "gather" }
-local PEERS = {
-  { name = "DGL", environment = "dgl", expand = "all" },
-  { name = "GraphBolt", environment = "dgl", expand = "all" },
-  { name = "PyG", environment = "pyg", expand = "new" },
-}
+local cfg, parts = ge.config(), {}
+local folder = cfg.dataset
 
-local function time_gengine(expand)
-  local data, results = ge.dataset(cfg.dataset), {}
-  for _, stage in ipairs(STAGES) do
-    local prefetch = stage == "sample" and { node = {}, seed = {} } or {}
-    local loader = ge.loader(data, cfg:with({ sampler = { expand = expand }, loader = { prefetch = prefetch } }))
-    local times = {}
-    for epoch = 1, 4 do
-      times[epoch] = 1000 * measure.epoch_seconds(loader, epoch) / #loader
-    end
-    local stats = loader:stats()
-    results[stage] =
-      { ms = measure.median({ unpack(times, 2) }), nodes = stats.nodes / #loader, edges = stats.edges / #loader }
-    loader:close()
+local function job(title, method, stage, changes)
+  local made = { title = title, method = method, stage = stage, peers = "DGL GraphBolt PyG" }
+  made.batch_size, made.fanouts = cfg.loader.batch_size, cfg.sampler.fanouts
+  for key, value in pairs(changes or {}) do
+    made[key] = value
   end
-  return results
+  return made
 end
 
-local function time_peer(peer, tuned)
-  local python = measure.quote(("%s/%s/bin/python"):format(peers_folder, peer.environment))
-  local script = measure.quote((arg[0]:gsub("peers%.lua$", "peer.py")))
-  local words = { "DGLBACKEND=pytorch", tuned and TUNING or "", python, script, peer.name, measure.quote(cfg.dataset) }
-  local output, best = measure.output_of(table.concat(words, " ") .. (tuned and " 0 2" or " 0")), {}
-  for stage, ms, nodes, edges in output:gmatch("result (%a+) %d+ (%S+) (%S+) (%S+)") do
-    if not best[stage] or tonumber(ms) < best[stage].ms then
-      best[stage] = { ms = tonumber(ms), nodes = tonumber(nodes), edges = tonumber(edges) }
-    end
-  end
-  return best
+function parts.uniform()
+  local jobs = { job("Sampling", "uniform", "sample"), job("Sampling with gather", "uniform", "gather") }
+  versus.compare(folder, jobs, { "as installed", "tuned" })
+  local ours = versus.gengine(folder, jobs[2], "all")
+  local copy = job("", "uniform", "gather", { batch_size = math.floor(ours.nodes) })
+  local limit = versus.peer("Copy", folder, { copy }, true)[copy].ms
+  print(
+    ("\nCopying the same bytes in order takes %.1f ms, and gengine %.1f: %.2fx"):format(limit, ours.ms, ours.ms / limit)
+  )
 end
 
-local function row(name, expand, results, ours)
-  local cells = { name, expand, units.count(results.sample.nodes), units.count(results.sample.edges) }
-  for _, stage in ipairs(STAGES) do
-    cells[#cells + 1] = ("%.1f"):format(results[stage].ms)
-    cells[#cells + 1] = ours and ("%.1fx"):format(results[stage].ms / ours[stage].ms) or ""
+function parts.small()
+  local small = { batch_size = 32, fanouts = { 10, 10 } }
+  local jobs = { job("32 seeds", "uniform", "sample", small), job("32 seeds with gather", "uniform", "gather", small) }
+  versus.compare(folder, jobs, { "tuned" })
+end
+
+function parts.methods()
+  versus.compare(folder, {
+    job("Weighted sampling", "weighted", "sample"),
+    job("LABOR", "labor", "sample", { peers = "DGL GraphBolt" }),
+    job("Links, with exclusion in gengine only", "link", "sample", { batch_size = 256 }),
+  }, { "tuned" })
+end
+
+-- The products are timed in the same steps, on a batch that is held while the loader is idle.
+function parts.train()
+  local step = job("A training step", "uniform", "train", { peers = "DGL PyG" })
+  local ours = versus.compare(folder, { step }, { "tuned" })[step]
+  local loader, work = versus.open(folder, step, "all")
+  local matmul, products, whole = core.matmul, {}, {}
+  rawset(core, "matmul", function(...)
+    local start = ge.now()
+    matmul(...)
+    products[#products] = products[#products] + 1000 * (ge.now() - start)
+  end)
+  for index = 1, 9 do
+    products[index] = 0
+    local batch, start = loader:batch(1, index), ge.now()
+    work(batch)
+    whole[index] = 1000 * (ge.now() - start)
   end
-  return cells
+  rawset(core, "matmul", matmul)
+  local text =
+    "\nThe step's matrix products alone take %.0f ms. The step takes %.0f without the loader and %.0f with it: %.2fx"
+  print(text:format(measure.median(products), measure.median(whole), ours.ms, ours.ms / measure.median(products)))
+end
+
+-- Each in a process of its own, the peers as installed and without workers, which is their least.
+function parts.memory()
+  local gather, bytes = job("", "uniform", "gather"), 0
+  for _, file in ipairs({ "graph/indptr", "graph/indices", "node/x", "node/y", "split/train" }) do
+    bytes = bytes + core.file_bytes(("%s/%s.npy"):format(folder, file))
+  end
+  local command = ("%s run spec/bench/memory.lua -c configs/products-like.yaml device=cpu %s"):format(
+    measure.quote(arg[-1]),
+    measure.quote("dataset=" .. folder)
+  )
+  local rows = { { "gengine", units.bytes(measure.output_of(command):match("(%d+) bytes") - bytes) } }
+  for _, name in ipairs({ "DGL", "GraphBolt", "PyG" }) do
+    rows[#rows + 1] = { name, units.bytes(select(2, versus.peer(name, folder, { gather })) - bytes) }
+  end
+  measure.print_table(("Peak memory beyond the data set's %s"):format(units.bytes(bytes)), rows, 1)
+end
+
+-- Slashdot has no features, so it is only sampled.
+function parts.real()
+  local from, imported = os.getenv("GENGINE_TEST_DATA"), folder .. "-real"
+  if not from then
+    return print("skipped: the real graphs need GENGINE_TEST_DATA")
+  end
+  for _, graph in ipairs({
+    { "Slashdot", "--edges snap/soc-Slashdot0902.txt.gz" },
+    {
+      "Tolokers",
+      "--edges misc/tolokers.npz:edges --node x=misc/tolokers.npz:node_features --node y=misc/tolokers.npz:node_labels",
+    },
+    { "Cora", "--edges cora/edge_index.npy --node x=cora/x.npy --node y=cora/y.npy" },
+  }) do
+    local command = "cd %s && %s import %s %s --undirected --dedup --split train=rest --force"
+    measure.output_of(
+      command:format(measure.quote(from), measure.quote(core.real_path(arg[-1])), measure.quote(imported), graph[2])
+    )
+    local jobs = { job(graph[1], "uniform", "sample", { batch_size = 256 }) }
+    jobs[2] = graph[2]:find("x=") and job(graph[1] .. " with gather", "uniform", "gather", { batch_size = 256 }) or nil
+    versus.compare(imported, jobs, { "tuned" })
+  end
+  core.remove_tree(imported)
 end
 
 measure.print_machine()
-local rows = { { "", "expand", "nodes", "edges", "sample, ms", "gengine is", "with gather, ms", "gengine is" } }
-local ours, least = {}, {}
-for _, expand in ipairs({ "all", "new" }) do
-  ours[expand] = time_gengine(expand)
-  rows[#rows + 1] = row("gengine", expand, ours[expand])
-end
-for _, form in ipairs({ "as installed", "tuned" }) do
-  least[form] = { sample = math.huge, gather = math.huge }
-  for _, peer in ipairs(PEERS) do
-    local results = time_peer(peer, form == "tuned")
-    local work = results.sample.edges / ours[peer.expand].sample.edges
-    assert(math.abs(work - 1) < 0.03, peer.name .. " sampled another number of edges, so the times do not compare")
-    rows[#rows + 1] = row(("%s, %s"):format(peer.name, form), peer.expand, results, ours[peer.expand])
-    for _, stage in ipairs(STAGES) do
-      least[form][stage] = math.min(least[form][stage], results[stage].ms / ours[peer.expand][stage].ms)
-    end
-  end
-end
-measure.print_table("A batch of products-like (synthetic); each peer against gengine under its own rule", rows, 2)
-for _, form in ipairs({ "as installed", "tuned" }) do
-  print(
-    ("against the fastest peer %s: sampling %.1fx, with gather %.1fx"):format(
-      form,
-      least[form].sample,
-      least[form].gather
-    )
-  )
+for i = 2, #arg do
+  assert(parts[arg[i]], "there is no such part")()
 end

@@ -1,4 +1,3 @@
-local core = require("gengine.core")
 local ffi = require("ffi")
 local ge = require("gengine")
 local support = require("spec.support.helpers")
@@ -59,53 +58,5 @@ describe("a loader in trouble", function()
     ffi.C.ge_interrupt()
     fails(step, "interrupted")
     assert.equal(#loader, count(loader:epoch(1)))
-  end)
-
-  it("survives the failure of any one allocation, and leaks nothing #slow", function()
-    local folder, copy = support.path("data"), support.path("copy")
-    data:save(folder)
-    local cfg = ge.config(
-      "storage=disk",
-      "cache.host={size: 20%, policy: belady, lookahead: 1}",
-      "loader.batch_size=10",
-      "sampler.fanouts=2",
-      "model.hidden=2",
-      "loader.threads=2"
-    )
-    local function scenario()
-      local opened = ge.dataset(folder)
-      local loader, model = ge.loader(opened, cfg), ge.nn.sage(opened, cfg)
-      for batch in loader:epoch(1) do
-        model:backward(batch)
-      end
-      loader:close()
-      support.graph("1>0 0>1"):create_formats()
-    end
-    scenario()
-    support.collect()
-    local blocks, failures = core.memory_in_use(), 0
-    for nth = 1, math.huge do
-      core.fail_allocation(nth)
-      local ok, problem = pcall(scenario)
-      local unreached = core.fail_allocation(0)
-      assert(ok or problem:find("out of memory"), problem)
-      failures = failures + (ok and 0 or 1)
-      if unreached then
-        break
-      end
-    end
-    support.collect()
-    assert.is_true(failures > 100)
-    assert.is_true(core.memory_in_use() <= blocks)
-
-    for nth = 1, math.huge do
-      core.fail_allocation(nth)
-      local ok = pcall(data.save, data, copy)
-      core.fail_allocation(0)
-      if ok then
-        break
-      end
-      assert.equal("", (support.succeeds("ls -A " .. copy:match("^(.*)/"))))
-    end
   end)
 end)

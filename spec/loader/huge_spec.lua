@@ -29,6 +29,30 @@ describe("sizes beyond 32 bits", function()
     assert.is_true(prints[1] == prints[2])
   end)
 
+  it("work for a data set of 100,000,000 nodes and over 2^31 edges, which opens at once", function()
+    -- Only the last three nodes have in-edges. All come from node 0, but for the last two.
+    local nodes, edges, folder = 1e8, 2 ^ 31 + 1002, support.path("huge")
+    local ends = ffi.string(ffi.new("int64_t[3]", 2 ^ 31, edges - 2, edges), 24)
+    local last_sources = ffi.string(ffi.new("int32_t[2]", nodes - 2, nodes - 3), 8)
+    for name, path in pairs({
+      ["graph/indptr"] = sparse("<i8", ("(%.0f,)"):format(nodes + 1), 8 * (nodes + 1), ends),
+      ["graph/indices"] = sparse("<i4", ("(%.0f,)"):format(edges), 4 * edges, last_sources),
+      ["node/x"] = sparse("|u1", ("(%.0f, 40)"):format(nodes), 40 * nodes, "\7"),
+    }) do
+      core.make_folder(folder .. "/" .. name:match("%a+"))
+      assert(os.rename(path, ("%s/%s.npy"):format(folder, name)))
+    end
+    local manifest = "{format: 1, node_count: %.0f, edge_count: %.0f, node: {x: {dtype: u8, shape: [%.0f, 40]}}}"
+    support.write(folder .. "/dataset.yaml", manifest:format(nodes, edges, nodes))
+    local cfg = { device = "cpu", storage = "mmap", sampler = { fanouts = { 2, 5 }, expand = "new", edge_ids = true } }
+    local batch = ge.loader(ge.dataset(folder), cfg, { seeds = { nodes - 1 } }):epoch(1)()
+    assert.same({ nodes - 1, nodes - 3, nodes - 2, 0 }, batch.nodes:totable())
+    assert.same({ { 0, 2, 7, 12 }, 7 }, { batch.blocks[1].indptr:totable(), batch.node.x[0][39] })
+    local ids = batch.blocks[1].edge_ids
+    assert.same({ edges - 2, edges - 1 }, ids:slice(0, 2):totable())
+    assert.is_true(ids:slice(2, 7):max() < 2 ^ 31 and ids:slice(7):min() >= 2 ^ 31 and ids:slice(7):max() < edges - 2)
+  end)
+
   it("keep draws unbiased at a degree where a quarter of all words must be rejected #slow", function()
     local degree = 3 * 2 ^ 30
     local graph = core.graph_from_csr(

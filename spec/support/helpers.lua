@@ -171,6 +171,10 @@ function support.thread_count()
   return tonumber(support.read("/proc/self/status"):match("Threads:%s*(%d+)"))
 end
 
+function support.descriptor_count()
+  return #core.list_folder("/proc/self/fd")
+end
+
 -- Asserts that counts fit their probabilities, at a level that a right answer misses once in a million.
 function support.chi_square(counts, probabilities)
   local total, statistic, cells = 0, 0, 0

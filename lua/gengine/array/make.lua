@@ -22,17 +22,22 @@ function make.check_dtype(dtype)
   return dtype
 end
 
+---@param shape any
+---@return integer[]
+function make.check_shape(shape)
+  if type(shape) ~= "table" and type(shape) ~= "number" then
+    errors.fail("expected a shape such as {3, 4}, got %s", errors.show(shape))
+  end
+  return type(shape) == "number" and { shape } or shape
+end
+
 ---An array of zeros.
 ---Example: ge.zeros("f32", { 3, 2 })
 ---@param dtype ge.Dtype
 ---@param shape integer[]|integer
 ---@return ge.Array
 function make.zeros(dtype, shape)
-  shape = type(shape) == "number" and { shape } or shape
-  if type(shape) ~= "table" then
-    errors.fail("expected a shape such as {3, 4}, got %s", errors.show(shape))
-  end
-  return (core.zeros(make.check_dtype(dtype), shape))
+  return (core.zeros(make.check_dtype(dtype), make.check_shape(shape)))
 end
 
 ---Refuses a table with keys that a list would silently lose, such as 0.

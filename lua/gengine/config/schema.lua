@@ -51,14 +51,11 @@ end)
 
 local gpu = tier("GPU memory")
 table.insert(gpu, { "placement", options.choice({ "replicate", "clique" }), "How several GPUs share the rows" })
-table.insert(
-  gpu,
-  {
-    "devices",
-    options.list({}, options.integer(nil, 0, 1023), 0, 1024),
-    "Those GPUs; by default the device, or all for clique",
-  }
-)
+table.insert(gpu, {
+  "devices",
+  options.list({}, options.integer(nil, 0, 1023), 0, 1024),
+  "Those GPUs; by default the device, or all for clique",
+})
 
 local sampler = options.map({
   {

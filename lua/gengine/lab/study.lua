@@ -53,6 +53,7 @@ end
 ---Example: print(study:plot())
 ---@return string
 function Study:plot()
+  class.receiver(self, Study, "a study")
   return terminal(chart_of(self))
 end
 
@@ -60,6 +61,7 @@ end
 ---Example: study:save_svg("study.svg")
 ---@param path string
 function Study:save_svg(path)
+  class.receiver(self, Study, "a study")
   files.write(path, svg(chart_of(self)))
 end
 
@@ -69,6 +71,7 @@ local PHASE_FIELDS = { "hits", "misses", "hit_rate", "refilled", "missed_bytes",
 ---Example: study:save_csv("study.csv")
 ---@param path string
 function Study:save_csv(path)
+  class.receiver(self, Study, "a study")
   local names, columns = { "policy", "size", "capacity", "phase", unpack(PHASE_FIELDS) }, {}
   for _, name in ipairs(names) do
     columns[name] = {}

@@ -54,6 +54,7 @@ end
 ---Example: trace:save("run.trace")
 ---@param path string
 function Trace:save(path)
+  class.receiver(self, Trace, "a trace")
   local header = { kind = "trace", format = FORMAT }
   for key in pairs(COUNTS) do
     header[key] = self[key]
@@ -99,6 +100,7 @@ end
 ---Example: trace:export("run.oracleGeneral")
 ---@param path string
 function Trace:export(path)
+  class.receiver(self, Trace, "a trace")
   local following, done = next_requests(self), 0
   files.write_pieces(path, function(put)
     for number = 1, self.epochs * self.length do

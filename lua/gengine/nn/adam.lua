@@ -20,9 +20,7 @@ Adam.__index = Adam
 ---Moves the model's weights along its latest gradients.
 ---Example: model:backward(batch); adam:step()
 function Adam:step()
-  if getmetatable(self) ~= Adam then
-    errors.fail("expected an optimiser, got %s (a method is called with a colon)", errors.show(self))
-  end
+  class.receiver(self, Adam, "an optimiser")
   local arrays, steps = self.arrays, self.arrays.steps[0] + 1
   for name, weight in pairs(self.model.weights) do
     local first, second = arrays[name .. ".first"], arrays[name .. ".second"]

@@ -37,8 +37,9 @@ Sage.__index = Sage
 ---@param batch ge.Batch
 ---@return number loss The mean cross-entropy, over the labelled seeds or over the pairs.
 function Sage:backward(batch)
+  class.receiver(self, Sage, "a model")
   if not class.is(batch, "batch") then
-    errors.fail("backward expected a batch, got %s (a method is called with a colon)", errors.show(batch))
+    errors.fail("backward expected a batch, got %s", errors.show(batch))
   elseif #batch.blocks ~= #self.layers then
     errors.fail("the model has %d layers, and the batch %d blocks", #self.layers, #batch.blocks)
   elseif batch.nodes.device ~= self.device then
@@ -113,6 +114,7 @@ end
 ---@param ids ge.Ids
 ---@return ge.Array
 function Sage:predict(loader, ids)
+  class.receiver(self, Sage, "a model")
   self:expect_task("node", "predict")
   return place.on_host(self:infer(loader, ids, #self.layers)):argmax(1)
 end
@@ -123,6 +125,7 @@ end
 ---@param ids ge.Ids
 ---@return ge.Array
 function Sage:embed(loader, ids)
+  class.receiver(self, Sage, "a model")
   return self:infer(loader, ids, self.task == "link" and #self.layers or #self.layers - 1)
 end
 
@@ -132,6 +135,7 @@ end
 ---@param ids ge.Ids
 ---@return number
 function Sage:accuracy(loader, ids)
+  class.receiver(self, Sage, "a model")
   self:expect_task("node", "accuracy")
   local nodes = checked_ids(loader, ids)
   local labels =
@@ -156,6 +160,7 @@ end
 ---@param pairs ge.Array|integer[][] Of shape [n, 2].
 ---@return ge.Array
 function Sage:score(loader, pairs)
+  class.receiver(self, Sage, "a model")
   return link.scores(self:embed(loader, checked_ends(loader, pairs)))
 end
 
@@ -166,6 +171,7 @@ end
 ---@param negatives? ge.Array|integer[][] By default as many random pairs that are no edges, the same at every call.
 ---@return number
 function Sage:auc(loader, edges, negatives)
+  class.receiver(self, Sage, "a model")
   local positive = checked_ends(loader, edges)
   local negative = negatives and checked_ends(loader, negatives)
     or link.non_edges(loader.data.graph:to("cpu"), positive, self.seed)

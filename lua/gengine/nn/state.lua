@@ -1,5 +1,6 @@
 -- Copying and storing the named arrays of a model or an optimiser.
 local bundle = require("gengine.bundle")
+local class = require("gengine.class")
 local errors = require("gengine.errors")
 local make = require("gengine.array.make")
 local place = require("gengine.array.place")
@@ -16,6 +17,7 @@ local Stateful = {}
 ---Example: local best = model:state()
 ---@return table<string, ge.Array>
 function Stateful:state()
+  class.receiver(self, Stateful, "a model or an optimiser")
   local copies = {}
   for name, array in pairs(self.arrays) do
     copies[name] = array:clone()
@@ -44,6 +46,7 @@ end
 ---Example: model:load_state(model:state())
 ---@param state table<string, ge.Array>
 function Stateful:load_state(state)
+  class.receiver(self, Stateful, "a model or an optimiser")
   self:check_state(state)
   for name, array in pairs(self.arrays) do
     place.overwrite(array, make.expect(state[name], name))
@@ -57,6 +60,7 @@ end
 ---Example: adam:save("adam.bin")
 ---@param path string
 function Stateful:save(path)
+  class.receiver(self, Stateful, "a model or an optimiser")
   local names, arrays = errors.sorted_keys(self.arrays), {}
   for i, name in ipairs(names) do
     arrays[i] = place.on_host(self.arrays[name])
@@ -68,6 +72,7 @@ end
 ---Example: model:save("model.bin"); model:load("model.bin")
 ---@param path string
 function Stateful:load(path)
+  class.receiver(self, Stateful, "a model or an optimiser")
   local header, arrays = bundle.read(path, self.kind, FORMAT)
   local state = {}
   for i, name in ipairs(type(header.names) == "table" and header.names or {}) do

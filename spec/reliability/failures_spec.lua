@@ -1,0 +1,121 @@
+local core = require("gengine.core")
+local ge = require("gengine")
+local support = require("spec.support.helpers")
+
+local MESSAGES =
+  { allocation = "out of memory", ["thread start"] = "cannot start a thread", read = "Input/output error" }
+
+-- Runs a command in this process, without its output, and raises what it reports.
+local function command(line)
+  local words, said, stderr, stdout = { [0] = "gengine" }, {}, io.stderr, print
+  for word in line:gmatch("%S+") do
+    words[#words + 1] = word
+  end
+  rawset(_G, "print", tostring)
+  rawset(io, "stderr", {
+    write = function(_, text)
+      said[#said + 1] = text
+    end,
+  })
+  local ok, code = pcall(require("gengine.cli").main, words)
+  rawset(_G, "print", stdout)
+  rawset(io, "stderr", stderr)
+  if not ok or code ~= 0 then
+    error(ok and table.concat(said) or code, 0)
+  end
+end
+
+-- Fails each one of a kind in turn. Gives how many of those ended in an error, and not in a fallback.
+local function fail_each(kind, scenario, after_failure)
+  local expected = scenario()
+  support.collect()
+  local blocks, threads, descriptors, errors =
+    core.memory_in_use(), support.thread_count(), support.descriptor_count(), 0
+  for nth = 1, math.huge do
+    core.fail_nth(nth, kind)
+    local ok, result = pcall(scenario)
+    local unreached = core.fail_nth(0, kind)
+    assert(
+      ok and result == expected or not ok and tostring(result):find(MESSAGES[kind]),
+      ("%s %d: %s"):format(kind, nth, result)
+    )
+    if unreached then
+      break
+    elseif not ok then
+      errors = errors + 1
+      local _ = after_failure and after_failure()
+    end
+  end
+  support.collect()
+  assert.is_true(core.memory_in_use() <= blocks)
+  assert.is_true(support.thread_count() <= threads and support.descriptor_count() <= descriptors)
+  return errors
+end
+
+describe("the failure of any one #slow", function()
+  math.randomseed(40)
+  local folder = support.path("data")
+  local whole = support.random_dataset(60, 400)
+  whole.edge.weight = ge.array("f32", support.range(400))
+  whole:save(folder)
+
+  local function epochs()
+    local data, prints = ge.dataset(folder), {}
+    local cfg = ge.config("storage=disk", "device=cpu", "sampler.fanouts=2", "model.hidden=2", "loader.threads=2")
+    for _, changes in ipairs({
+      { cache = { host = { size = "20%", policy = "belady", lookahead = 1 } }, loader = { batch_size = 10 } },
+      { sampler = { weight = "weight" }, loader = { task = "link", batch_size = 400, strict = true } },
+    }) do
+      local loader, model = ge.loader(data, cfg:with(changes)), ge.nn.sage(data, cfg:with(changes))
+      for batch in loader:epoch(1) do
+        model:backward(batch)
+        prints[#prints + 1] = support.fingerprint(batch, "x")
+      end
+      loader:resume(loader:state())
+      loader:close()
+    end
+    support.graph("1>0 0>1"):create_formats()
+    return table.concat(prints)
+  end
+
+  local sources, target = support.path(""), support.path("imported")
+  support.write(sources .. "edges.csv", "from,to,w\nann,bob,1\nbob,cy,2.5\ncy,ann,3\n")
+  support.write(sources .. "nodes.csv", "id,a,b,kind\ncy,1,2,x\nann,3,4,y\nbob,5,6,x\n")
+  support.succeeds("gzip " .. sources .. "edges.csv")
+
+  local function import()
+    local words = "import %s --edges %sedges.csv.gz@from,to --edge w=%sedges.csv.gz@w --node x=%snodes.csv@1..2"
+      .. " --node y=%snodes.csv@kind --split train=0.5 --undirected --dedup --force"
+    command(words:format(target, sources, sources, sources, sources))
+    command("info --verify " .. target)
+    return support.read(target .. "/dataset.yaml")
+  end
+
+  local function only_the_whole_old_one()
+    assert.equal("imported\n", (support.succeeds("ls -A " .. target:match("^(.*)/"))))
+    assert.equal(6, ge.dataset(target).graph.edge_count)
+  end
+
+  for kind, least in pairs({ allocation = 100, ["thread start"] = 4, read = 4 }) do
+    it(kind .. " in opening, an epoch and closing is an error or changes no batch, and leaks nothing", function()
+      assert.is_true(fail_each(kind, epochs) >= least)
+    end)
+  end
+
+  for kind, least in pairs({ allocation = 30, ["thread start"] = 0, read = 10 }) do
+    it(kind .. " in an import is an error or changes nothing, leaves the old data set, and leaks nothing", function()
+      assert.is_true(fail_each(kind, import, only_the_whole_old_one) >= least)
+    end)
+  end
+
+  it("allocation in saving leaves no file", function()
+    local copy = support.path("copy")
+    fail_each("allocation", function()
+      whole:save(copy)
+      core.remove_tree(copy)
+    end, function()
+      core.remove_tree(copy)
+      assert.equal("", (support.succeeds("ls -A " .. copy:match("^(.*)/"))))
+    end)
+  end)
+end)

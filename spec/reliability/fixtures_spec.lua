@@ -1,0 +1,89 @@
+-- The files under fixtures/ were written once, by the release that introduced their format. They are never rewritten.
+local core = require("gengine.core")
+local ge = require("gengine")
+local support = require("spec.support.helpers")
+local yaml = require("gengine.config.yaml")
+
+local FOLDER = "spec/reliability/fixtures/1/"
+
+describe("files of format 1", function()
+  local data, cfg = ge.dataset(FOLDER .. "data"), ge.config(yaml.load(FOLDER .. "run.yaml"))
+
+  it("open as a data set, whole", function()
+    support.succeeds("gengine info --verify " .. FOLDER .. "data")
+    assert.same({ "ann", "bob", "cy", "dee", "eve", "flo" }, data:original_ids(support.range(6)))
+    assert.same({ { 1, 4, 5 }, { 5, 6 } }, { data.graph:neighbors(0):totable(), data.node.x:totable()[3] })
+    assert.same({ { "blue", "red" }, { 1, 0, 1, 0, -1, 0 } }, { data:class_names(), data.node.y:totable() })
+    assert.same({ 0.5, { 0, 1, 2, 3 } }, { data.edge.w[0], data.split.train:totable() })
+    assert.same({ { 0, 3 } }, data.edge_split.test:totable())
+  end)
+
+  it("load as a model, an optimiser and a checkpoint, and go on from a snapshot", function()
+    local parts = { model = ge.nn.sage(data, cfg), loader = ge.loader(data, cfg) }
+    parts.adam = ge.nn.adam(parts.model)
+    parts.model:load(FOLDER .. "model")
+    parts.adam:load(FOLDER .. "optimiser")
+    local weights = parts.model:state()
+    assert.equal(555705491, core.array_checksum(weights["1.root"]))
+    support.contains(tostring(parts.adam), "after 3 steps")
+    parts.model = ge.nn.sage(data, cfg)
+    assert.equal(0.75, ge.load_checkpoint(FOLDER .. "checkpoint", parts).best)
+    assert.is_true(parts.model.weights["1.root"]:equal(weights["1.root"]))
+    local loader = ge.loader(data, cfg)
+    loader:resume(yaml.load(FOLDER .. "snapshot.yaml"))
+    assert.same(parts.loader:state(), loader:state())
+    assert.equal(2, loader:epoch(2)().index)
+  end)
+
+  it("replay as a trace, whose batches a loader still gives", function()
+    local trace = ge.load_trace(FOLDER .. "trace")
+    assert.equal(4, #trace.batches)
+    for i, nodes in ipairs(trace.batches) do
+      assert.is_true(nodes:equal(ge.loader(data, cfg):batch(math.ceil(i / 2), (i - 1) % 2 + 1).nodes))
+    end
+    support.contains(
+      tostring(ge.simulate(data, cfg, { trace = trace, policies = { "vip" }, sizes = { "50%" } })),
+      "vip"
+    )
+  end)
+end)
+
+describe("version 1 of the draws", function()
+  it("gives the same batches by each method, from release to release", function()
+    local src, dst, weight = {}, {}, {}
+    for i = 1, 20000 do
+      src[i], dst[i], weight[i] = i * 7919 % 997, i * i % 499, i % 13
+    end
+    local data = ge.dataset({
+      graph = ge.graph({ src = src, dst = dst }),
+      edge = { w = weight },
+      split = { train = support.range(300) },
+    })
+    local sums = {}
+    for name, changes in pairs({
+      uniform = {},
+      replace = { sampler = { replace = true, expand = "new" } },
+      weighted = { sampler = { weight = "w" } },
+      weighted_replace = { sampler = { weight = "w", replace = true } },
+      labor = { sampler = { method = "labor", batch_dependency = 4 } },
+      link = { loader = { task = "link", strict = true, rank = 1, world = 3 } },
+    }) do
+      local batch, sum = ge.loader(data, ge.config("device=cpu", "seed=5"):with(changes)):batch(2, 3), 0
+      for _, array in ipairs({ batch.nodes, batch.blocks[1].indices, batch.blocks[2].indices, batch.pairs }) do
+        sum = core.array_checksum(array, sum)
+      end
+      sums[name] = sum
+    end
+    assert.same(
+      {
+        uniform = 345544180,
+        replace = 4126996824,
+        weighted = 431195794,
+        weighted_replace = 3753713022,
+        labor = 430898165,
+        link = 2623720264,
+      },
+      sums
+    )
+  end)
+end)
