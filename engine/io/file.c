@@ -166,7 +166,7 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
 }
 
 ge_status ge_remove_tree(const char *path) {
-  if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
+  if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT && errno != ENOTDIR)
     return ge_fail_system("remove", path);
   return GE_OK;
 }

@@ -65,7 +65,8 @@ static ge_status read_text(const ge_text_table *table, ge_field field, int32_t p
     return fail_field(field, position, "is longer than the limit of 65536 bytes");
   if (!ge_is_clean_text(field.text, field.length))
     return fail_field(field, position,
-                      "is not one line of UTF-8 text: name its encoding, as in --encoding cp1252");
+                      "holds a line break or a control character, or is not UTF-8: "
+                      "name another encoding as in --encoding cp1252");
   out->text.start = (uint32_t)(field.text - (const char *)table->block.data);
   out->text.length = (uint32_t)field.length;
   out->text.quoted = field.quoted;
@@ -166,18 +167,24 @@ static ge_status fail_width(const ge_text_table *table, ge_text record) {
                  ge_is_line_end(*end) ? "" : "...");
 }
 
+/* Besides empty fields, a comment may follow the last column, and so may NetworkX's {'weight': 3}. */
+static bool begins_remark(const ge_text_table *table, ge_field field) {
+  return field.length > 0 && ((*field.text == '#' && table->layout.comments == GE_SKIP_COMMENTS) ||
+                              (*field.text == '{' && table->layout.separator == ' '));
+}
+
 static ge_status read_record(const ge_text_table *table, piece *part, ge_text *text) {
   const ge_text record = *text;
   cell *row = (cell *)part->cells.data + part->rows * table->row_cells;
   int32_t position = 0, count = table->layout.column_count;
+  bool in_remark = false;
   for (ge_field_end end = GE_MORE_FIELDS; end == GE_MORE_FIELDS; position++) {
     ge_field field;
     end = ge_next_field(text, &field);
     if (end > GE_LAST_FIELD)
       return ge_fail(GE_BAD_VALUE, "the quote that opens column %d is not closed", position);
-    /* Empty fields may follow the last column, and so may a comment. */
-    bool is_comment = field.length > 0 && *field.text == '#' && table->layout.comments == GE_SKIP_COMMENTS;
-    if (position >= count ? field.length > 0 && !is_comment : end == GE_LAST_FIELD && position < count - 1)
+    in_remark |= position >= count && begins_remark(table, field);
+    if (position >= count ? field.length > 0 && !in_remark : end == GE_LAST_FIELD && position < count - 1)
       return fail_width(table, record);
     if (position < count && table->columns[position].place >= 0)
       GE_TRY(read_cell(table, part, field, position, &row[table->columns[position].place]));
@@ -191,7 +198,11 @@ static bool is_record(const ge_text_table *table, ge_line_kind kind) {
 }
 
 static ge_status check_comment(const ge_text_table *table, ge_text text) {
+  /* A quote in a comment must not reach into the next line, which may be in another block. */
   ge_text first = text;
+  ge_skip_line(&first);
+  text.end = first.at;
+  first = text;
   ge_field field;
   int64_t fields = 0;
   if (table->layout.comments != GE_DOUBT_COMMENTS || ge_next_field(&first, &field) > GE_LAST_FIELD ||

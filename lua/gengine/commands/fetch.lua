@@ -15,6 +15,13 @@ local function ogb_arguments(path)
   return { ogb = path }
 end
 
+---OGB defines this graph as undirected, and stores each edge once.
+---@param path string
+---@return table arguments
+local function products_arguments(path)
+  return { ogb = path, undirected = true }
+end
+
 ---Cora as published has no split.
 ---@param path string
 ---@return table arguments
@@ -36,7 +43,7 @@ end
 local KNOWN = {
   cora = { folder = "https://linqs-data.soe.ucsc.edu/public/datasets/cora/", file = "cora.zip", plan = cora_arguments },
   ["ogbn-arxiv"] = { folder = OGB, file = "arxiv.zip", plan = ogb_arguments },
-  ["ogbn-products"] = { folder = OGB, file = "products.zip", plan = ogb_arguments },
+  ["ogbn-products"] = { folder = OGB, file = "products.zip", plan = products_arguments },
   ["ogbn-papers100M"] = { folder = OGB, file = "papers100M-bin.zip", plan = ogb_arguments },
 }
 
@@ -94,7 +101,7 @@ return {
     parser:argument("name", table.concat(errors.sorted_keys(KNOWN), ", ") .. "."):argname("NAME")
     parser:argument("out", "The folder to write; by default data/NAME."):argname("OUT"):args("?")
     parser:option("--mirror", "The address of a folder with the publisher's zip file."):argname("URL")
-    parser:flag("--directed", "Keep the edges as published, without adding their reverses.")
+    parser:flag("--undirected", "Add the reverse of each edge that has none.")
     parser:flag("--keep", "Keep the zip file, which is downloaded beside OUT.")
     parser:option("--dtype", "A column's element type, as in x=f16."):argname("NAME=TYPE"):count("*")
     parser:option("--memory", "Work on disk above this; by default half of what is free."):argname("SIZE")
@@ -113,7 +120,7 @@ return {
     end
     local ok, problem = pcall(function()
       local given = known.plan(path)
-      given.out, given.address, given.undirected = out, address, not arguments.directed
+      given.out, given.address, given.undirected = out, address, given.undirected or arguments.undirected
       given.force, given.memory, given.dtype = arguments.force, arguments.memory, arguments.dtype
       import.run(given)
     end)

@@ -2,6 +2,7 @@
 local columns = require("gengine.import.columns")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
+local files = require("gengine.files")
 local new_numbering = require("gengine.import.ids")
 local new_tape = require("gengine.import.tape")
 local place = require("gengine.import.place")
@@ -154,6 +155,20 @@ local function build(job, draft)
   write_edges(job, draft, plan, number_edges(job, read.tape, numbering), read.symmetric)
 end
 
+---A killed import cannot remove its draft. Nor can this one, as the draft's owner may be alive on another machine.
+---@param job ge.Work
+---@param draft ge.Draft
+local function report_other_drafts(job, draft)
+  local folder = files.folder_of(draft.folder)
+  local stem = draft.folder:sub(#folder + 1):gsub("%d+$", "")
+  local ok, names = pcall(core.list_folder, folder .. ".")
+  for _, name in ipairs(ok and names or {}) do
+    if name:gsub("%d+$", "") == stem and folder .. name ~= draft.folder then
+      job:note("warning: %s%s is from an import that was killed or is still running: remove it", folder, name)
+    end
+  end
+end
+
 ---@param settings table The checked options of `gengine import`.
 ---@return string[] notes What was read, and what was assumed.
 return function(settings)
@@ -164,6 +179,7 @@ return function(settings)
     build(job, draft)
     core.remove_tree(job.folder)
     draft.manifest.origin.notes = { unpack(notes) }
+    report_other_drafts(job, draft)
     if job.spilled then
       job:note("worked out of core, within %s of memory", units.bytes(job.budget))
     end

@@ -103,6 +103,7 @@ local function number_classes(job, column, dictionary, what)
       work.lend(visit, label_of:take(codes), ids and ids:slice())
     end)
   end
+  text.warn_of_near_names(job, what, column.names)
   local none = missing[1] and ("; %s became -1"):format(table.concat(missing, " and ")) or ""
   job:note("%s: text, numbered as %s classes in ascending order%s", what, units.count(#kept), none)
 end
@@ -121,10 +122,18 @@ function columns.id_column(job, from)
   end
   local header = found.header
   local named = layout.find_role(header, "id")
-  if header and named and named > 0 then
+  if not header or not named or named == 0 then
+    return 0
+  end
+  -- The first column is not the ids if it is chosen as data, or has no name.
+  local is_data = layout.is_unnamed(header[1])
+  for _, position in ipairs(from.selector and text.select(job, from, from.selector) or {}) do
+    is_data = is_data or position == 0
+  end
+  if not is_data then
     errors.fail("its ids may be in column 0 or in %s: say which with --id-column", errors.show(header[named + 1]))
   end
-  return 0
+  return named
 end
 
 ---@param job ge.Work
@@ -132,8 +141,9 @@ end
 ---@param key integer?
 ---@return integer[]
 local function value_columns(job, from, key)
-  local positions = from.selector and text.select(job, from, from.selector) or {}
-  for position = 0, from.selector and -1 or text.layout(job, from).width - 1 do
+  local positions, found = from.selector and text.select(job, from, from.selector) or {}, text.layout(job, from)
+  local has_row_numbers = key and key > 0 and found.header and layout.is_unnamed(found.header[1])
+  for position = has_row_numbers and 1 or 0, from.selector and -1 or found.width - 1 do
     positions[#positions + 1] = position ~= key and position or nil
   end
   for _, position in ipairs(positions) do
@@ -151,6 +161,9 @@ end
 ---@return ge.Column
 local function read_text(job, from, what, numbering)
   local found, name = text.layout(job, from), what:sub(6)
+  if numbering and not found.rows[1] then
+    errors.fail("it is empty")
+  end
   local key = numbering and columns.id_column(job, from)
   local positions = value_columns(job, from, key)
   if not numbering and not from.selector and found.width > 1 and from.settings.id_column ~= "none" then
@@ -162,7 +175,9 @@ local function read_text(job, from, what, numbering)
   if textual and positions[2] then
     errors.fail("classes come from one column, and %d are chosen", #positions)
   end
-  local hint = positions[2] and "choose columns with @" or ("give --dtype %s=text if these are classes"):format(name)
+  local hint = not positions[2] and ("give --dtype %s=text if these are classes"):format(name)
+    or not from.selector and "choose columns with @"
+    or nil
   local picks = { textual and { kind = "texts", names = C.new_names() } or { kind = "numbers", hint = hint } }
   picks[1].positions = positions
   local key_hint = "name the ids with --id-column, or give --id-column none for a table without ids"

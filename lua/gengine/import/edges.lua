@@ -21,29 +21,50 @@ local function check_pair(positions)
   return positions
 end
 
----The first two columns, unless the header says that they are something else.
+---The first two columns, unless the header calls others source and target.
 ---@param job ge.Work
 ---@param from ge.Source
 ---@param found ge.Layout
 ---@return integer[]
 local function default_columns(job, from, found)
-  local header, first = not found.unsure and found.header or nil, 0
+  local header, first = found.header, 0
   while first < found.width - 2 and text.spellings(found, first).missing == #found.rows and found.rows[1] do
     first = first + 1
   end
-  if header and found.width > first + 2 and (header[first + 1] == "" or header[first + 1] == "Unnamed: 0") then
+  if header and not found.unsure and found.width > first + 2 and layout.is_unnamed(header[first + 1]) then
     job:note("%s: column %d has no name, and was skipped as row numbers", from.label, first)
     first = first + 1
   end
   local named_source, named_target = layout.find_role(header, "source"), layout.find_role(header, "target")
   if header and named_source and named_target and (named_source ~= first or named_target ~= first + 1) then
-    local way = ("@%s,%s"):format(header[named_source + 1], header[named_target + 1])
-    errors.fail("its header puts sources and targets elsewhere than in the first two columns: add %s or @0,1", way)
+    local facts = "%s: edges run from column %s to column %s, by their names; @0,1 takes the first two"
+    job:note(facts, from.label, errors.show(header[named_source + 1]), errors.show(header[named_target + 1]))
+    return { named_source, named_target }
   elseif found.width < 2 then
     local row = found.rows[1]
     errors.fail("line %d: expected two columns, found only %s (see --separator)", row.line, errors.show(row[1]))
   end
   return { first, first + 1 }
+end
+
+---Warns of two kinds of file that parse as edge lists and are none.
+---@param job ge.Work
+---@param from ge.Source
+---@param found ge.Layout
+---@param tape ge.Tape
+local function warn_of_lookalikes(job, from, found, tape)
+  local top, largest = found.rows[1], -math.huge
+  if found.width > 4 and found.width == tape.rows then
+    job:note("warning: %s is square, like an adjacency matrix, and was read as an edge a row", from.label)
+  elseif tape.rows > 2 and tonumber(top[found.width]) == tape.rows - 1 and not from.settings.header then
+    tape:replay()(function(src)
+      largest = math.max(largest, (select(2, C.id_range(src))))
+    end)
+    if tonumber(top[1]) == largest then
+      local doubt = "warning: line %d of %s may count the nodes and edges, and was read as an edge: see --header yes"
+      job:note(doubt, top.line, from.label)
+    end
+  end
 end
 
 ---@param job ge.Work
@@ -60,6 +81,9 @@ local function read_text(job, from, numbering)
   numbering:choose_type(found, positions)
   local tape = text.record(job, from, { numbering:pick(positions[1]), numbering:pick(positions[2]) })
   numbering:add_columns(from, positions, tape:replay())
+  if not found.header and not from.selector and not numbering.dictionary then
+    warn_of_lookalikes(job, from, found, tape)
+  end
   return tape
 end
 
@@ -99,6 +123,9 @@ return function(job, from, numbering)
     return { tape = read_text(job, from, numbering) }
   elseif from.format == "json" then
     errors.fail("edges are not read from JSON: write them as a table with a source and a target on each line")
+  end
+  if numbering.dictionary then
+    errors.fail("it holds numbers, and the ids are text: give the pairs as a text table")
   end
   local read = {}
   if from.format == "npy" then

@@ -29,6 +29,7 @@ local MOST_NODES_AN_ID, NODES_ALWAYS_ALLOWED = 50, 1e7
 ---@field package job ge.Work
 ---@field package uses ge.IdUse[]
 ---@field package sizes { label: string, rows: integer, is_array: boolean }[]
+---@field package headings { label: string, line: integer, name: string }[] Of id columns, where they may be ids.
 ---@field package rank? fun(ids: ge.Array): ge.Array
 local Numbering = {}
 Numbering.__index = Numbering
@@ -57,12 +58,14 @@ local function is_textual(found, position)
   return false
 end
 
----Decides by the edges whether ids are integers or text.
+---Decides by the first edges that are read whether ids are integers or text.
 ---@param found ge.Layout
 ---@param positions integer[]
 function Numbering:choose_type(found, positions)
   local given = self.job.settings.id_type
-  if given == "text" or (not given and (is_textual(found, positions[1]) or is_textual(found, positions[2]))) then
+  if self.uses[1] then
+    return
+  elseif given == "text" or (not given and (is_textual(found, positions[1]) or is_textual(found, positions[2]))) then
     self.dictionary = C.new_names()
   end
 end
@@ -95,6 +98,10 @@ function Numbering:add_columns(from, positions, chunks)
     text.chunks(self.job, from, picks)(function() end)
   end
   self:add({ label = from.label, chunks = chunks, reread = reread })
+  local found = text.layout(self.job, from)
+  for _, position in ipairs(found.assumed and positions or {}) do
+    table.insert(self.headings, { label = from.label, line = found.header.line, name = found.header[position + 1] })
+  end
 end
 
 ---Notes something that has a row for each node, in the order of their numbers.
@@ -185,8 +192,15 @@ function Numbering:rank_texts()
     local way = "give --ids renumber if its rows follow the ids in ascending order"
     errors.fail("the ids are text, and %s has rows without ids: %s", size.label, way)
   end
+  for _, heading in ipairs(self.headings) do
+    if C.has_name(self.dictionary, heading.name) then
+      local doubt = "%s: line %d may be a header, but another file has the id %s: give --header yes or --header no"
+      errors.fail(doubt, heading.label, heading.line, errors.show(heading.name))
+    end
+  end
   local ranks, values, offsets = C.sort_names(self.dictionary)
   self.count, self.originals = #ranks, { values = values, offsets = offsets }
+  text.warn_of_near_names(self.job, "ids", self.originals)
   function self.rank(codes)
     return rank_codes(ranks, codes)
   end
@@ -296,5 +310,5 @@ end
 ---@param job ge.Work
 ---@return ge.Numbering
 return function(job)
-  return setmetatable({ job = job, uses = {}, sizes = {}, count = 0 }, Numbering)
+  return setmetatable({ job = job, uses = {}, sizes = {}, headings = {}, count = 0 }, Numbering)
 end

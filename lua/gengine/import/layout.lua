@@ -22,6 +22,7 @@ local SAMPLE_ROWS, SAMPLE_BYTES, LONGEST_LINE, MOST_TITLE_ROWS = 1000, 2 ^ 17, 2
 ---@field rows ge.Record[] The first rows of data.
 ---@field header? ge.Record
 ---@field unsure? boolean The header is a row of data if its fields turn up again.
+---@field assumed? boolean The header was unsure, and none of its fields had turned up when the table was read.
 ---@field titles integer Lines of text above the table.
 ---@field line integer Where the data starts.
 ---@field offset integer
@@ -57,6 +58,13 @@ function layout.find_role(header, role)
       return position - 1
     end
   end
+end
+
+---Whether a heading is one that pandas gives to its row numbers.
+---@param name string?
+---@return boolean
+function layout.is_unnamed(name)
+  return name == "" or name == "Unnamed: 0"
 end
 
 ---@param field string?
@@ -126,10 +134,33 @@ local function read_sample(from)
   end
 end
 
+---Cuts off a comment or NetworkX's dictionary after an edge, whose words are no columns.
+---@param records ge.Record[]
+---@param has_comments boolean
+local function cut_remarks(records, has_comments)
+  for _, record in ipairs(records) do
+    for position = 3, #record do
+      local field = record[position]
+      if field:match("^{") or (has_comments and field == "#" and tonumber(record[1])) then
+        for rest = #record, position, -1 do
+          record[rest] = nil
+        end
+        break
+      end
+    end
+  end
+end
+
 ---@param record ge.Record
 ---@return boolean
 local function begins_with_integers(record)
   return record[2] ~= nil and C.spelling(record[1], ".") == "integer" and C.spelling(record[2], ".") == "integer"
+end
+
+---@param record ge.Record
+---@return string?
+local function opens_dictionary(record)
+  return record[1] and record[1]:match("^%S+ %S+ {")
 end
 
 ---@param split fun(separator: string): ge.Record[]
@@ -143,7 +174,9 @@ local function choose_separator(split)
     end
   end
   local spaced = split(" ")
-  if not best then
+  if best == "," and share(split(best), opens_dictionary) > 0.5 then
+    return " "
+  elseif not best then
     -- A single column of text may hold spaces.
     return select(2, usual_width(spaced)) >= 0.5 and " " or "\t"
   end
@@ -219,6 +252,8 @@ local function find_top(records, width)
       return top or index, top_verdict
     elseif fits and layout.find_role(record, "source") and layout.find_role(record, "target") then
       return index, "header"
+    elseif fits and verdict == "header" and layout.find_role(record, "id") then
+      return index, "header"
     elseif fits and (not top or (verdict == "header" and top_verdict ~= "unknown")) then
       top, top_verdict = index, verdict
     end
@@ -289,6 +324,9 @@ function layout.read(from)
     local records = C.split_records(text, separator, comments ~= false and settings.comments ~= "no", SAMPLE_ROWS)
     while records[1] and records[1].line <= (settings.skip or 0) do
       table.remove(records, 1)
+    end
+    if separator == " " then
+      cut_remarks(records, settings.comments ~= "no")
     end
     return records
   end

@@ -11,7 +11,7 @@ local work = require("gengine.import.work")
 
 local place = {}
 
-local LARGEST_WINDOW = 2 ^ 30
+local LARGEST_WINDOW, MOST_LIKELY_CLASSES = 2 ^ 30, 1000
 local LARGEST_FLOAT = { f16 = 65520, bf16 = 3.396e38, f32 = 3.4028235677973366e38 }
 
 ---@param dtype ge.Dtype
@@ -75,7 +75,8 @@ local function count_absent(column, numbering)
       if not features or features[i] < 0 then
         row = row + 1
         if seen[node[i]] ~= 0 then
-          errors.fail("the id %s comes a second time, in row %d of the data", numbering:show(ids, i), row)
+          local way = features and "" or ": name the ids with --id-column, or give --id-column none if there are none"
+          errors.fail("the id %s comes a second time, in row %d of the data%s", numbering:show(ids, i), row, way)
         end
         seen[node[i]] = 1
       end
@@ -214,6 +215,10 @@ local function write_labels(job, draft, column, count)
   local labels, classes = dataset.read_labels(given)
   draft:put("node", "y", convert(labels, wanted_type(job, "y") or labels.dtype))
   draft.manifest.classes = column.names and names.count(column.names) or classes
+  if classes and classes > math.max(count, MOST_LIKELY_CLASSES) then
+    local doubt = "warning: node.y: the largest label makes %s classes; --dtype y=text numbers those of a table from 0"
+    job:note(doubt, units.count(classes))
+  end
   local unlabelled = classes and labels:lt(0):sum() or 0
   if unlabelled > 0 then
     job:note("node.y: %s nodes have no label", units.count(unlabelled))

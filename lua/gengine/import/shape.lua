@@ -1,13 +1,15 @@
 -- Shapes the edges. Each step wraps the chunks of the edges and of their columns, so that data follows its edge.
 local bit = require("bit")
 local core = require("gengine.core")
+local marking = require("gengine.import.marks")
 local new_tape = require("gengine.import.tape")
 local rows = require("gengine.import.rows")
 local units = require("gengine.units")
 local view = require("gengine.array.view")
 local work = require("gengine.import.work")
 
-local band, bnot, bor, floor, lshift = bit.band, bit.bnot, bit.bor, math.floor, bit.lshift
+local band, bnot = bit.band, bit.bnot
+local drop, filtered, joined, mark, reversed = marking.drop, marking.filtered, marking.joined, marking.mark, marking.reversed
 
 local shape = {}
 
@@ -20,82 +22,6 @@ local PROBED_EDGES = 2 ^ 20
 ---@field chunks ge.Chunks Sources and targets, as i32 nodes.
 ---@field columns table<string, ge.Column>
 ---@field tape ge.Tape What the chunks are made from.
-
----A bit for each edge.
----@class ge.Marks
----@field array ge.Array
----@field words any
----@field count integer Of the bits that are set.
-
----@param edges { count: integer }
----@return ge.Marks
-local function new_marks(edges)
-  local array = core.zeros("i32", { floor(edges.count / 32) + 1 })
-  return { array = array, words = view.pointer(array), count = 0 }
-end
-
----@param marks ge.Marks
----@param edge any
-local function mark(marks, edge)
-  edge = tonumber(edge)
-  local word = floor(edge / 32)
-  marks.words[word], marks.count = bor(marks.words[word], lshift(1, edge % 32)), marks.count + 1
-end
-
----The rows whose mark is `wanted`.
----@param chunks ge.Chunks
----@param marks ge.Marks
----@param wanted boolean
----@return ge.Chunks
-local function filtered(chunks, marks, wanted)
-  local flip = wanted and 0 or 1
-  return function(visit)
-    local first = 0
-    chunks(function(array, other)
-      local positions, words, count = core.zeros("i32", { #array }), marks.words, 0
-      local out = view.pointer(positions)
-      for i = 0, #array - 1 do
-        out[count] = i
-        count = count + band(bit.rshift(words[floor((first + i) / 32)], (first + i) % 32) + flip, 1)
-      end
-      local chosen = positions:slice(0, count)
-      first = first + #array
-      work.lend(visit, core.take(array, chosen), other and core.take(other, chosen))
-      work.close(positions, chosen)
-    end)
-  end
-end
-
----@param chunks ge.Chunks
----@return ge.Chunks
-local function reversed(chunks)
-  return function(visit)
-    chunks(function(src, dst)
-      visit(dst, src)
-    end)
-  end
-end
-
----@param first ge.Chunks
----@param second ge.Chunks
----@return ge.Chunks
-local function joined(first, second)
-  return function(visit)
-    first(visit)
-    second(visit)
-  end
-end
-
----@param edges ge.Edges
----@param marks ge.Marks
----@return integer dropped
-local function drop(edges, marks)
-  edges.chunks, edges.count = filtered(edges.chunks, marks, false), edges.count - marks.count
-  for _, column in pairs(edges.columns) do
-    column.chunks = filtered(column.chunks, marks, false)
-  end
-  return marks.count
-end
 
 ---Appends the reverse of each marked edge.
 ---@param edges ge.Edges
@@ -115,7 +41,7 @@ end
 ---@param loops boolean
 ---@return ge.Marks
 local function mark_loops(edges, loops)
-  local marks, first = new_marks(edges), 0
+  local marks, first = marking.new(edges), 0
   edges.chunks(function(src, dst)
     local u, v = view.pointer(src), view.pointer(dst)
     for i = 0, #src - 1 do
@@ -128,22 +54,6 @@ local function mark_loops(edges, loops)
   return marks
 end
 
----Files each edge under its lower end. The value is the other end, inverted if the edge points downwards.
----@param chunks ge.Chunks
----@return ge.Chunks
-local function by_lower_end(chunks)
-  return function(visit)
-    chunks(function(src, dst)
-      local keys, values = core.zeros("i32", { #src }), core.zeros("i32", { #src })
-      local u, v, key, value = view.pointer(src), view.pointer(dst), view.pointer(keys), view.pointer(values)
-      for i = 0, #src - 1 do
-        key[i], value[i] = math.min(u[i], v[i]), bit.bxor(math.max(u[i], v[i]), bit.arshift(v[i] - u[i], 31))
-      end
-      work.lend(visit, keys, values)
-    end)
-  end
-end
-
 ---Compares the edges between the same two nodes.
 ---@param job ge.Work
 ---@param edges { chunks: ge.Chunks, count: integer, node_count: integer }
@@ -151,12 +61,12 @@ end
 ---@return ge.Marks one_way Edges without a reverse. A loop is its own.
 ---@return integer loops
 local function compare_pairs(job, edges)
-  local repeats, one_way, loops = new_marks(edges), new_marks(edges), 0
+  local repeats, one_way, loops = marking.new(edges), marking.new(edges), 0
   -- For each value, one more than the latest row that held it. Inverted values are negative, and index downwards.
   local stamps = core.zeros("i32", { 2 * edges.node_count })
   local seen = view.pointer(stamps) + edges.node_count
   rows
-    .sorter(job, by_lower_end(edges.chunks), edges.node_count, edges.count)
+    .sorter(job, marking.by_lower_end(edges.chunks), edges.node_count, edges.count)
     :drain(function(first_row, ends, values, ids)
       local stop_of, value, id, start = view.pointer(ends), view.pointer(values), view.pointer(ids), 0
       for row = first_row, first_row + #ends - 1 do

@@ -165,7 +165,7 @@ local function find_format(found)
     errors.fail("it is binary, in a format that is not known: expected text, .npy, .npz or a zip file")
   end
   local is_json = head:match('^%s*{%s*["}]') or head:match("^%s*%[%s*[%[%]{%d]")
-  found.format = head:lower():match("^%s*%%+matrixmarket") and "market" or is_json and "json" or "text"
+  found.format = head:lower():match("^%s*[^\r\n]-%%matrixmarket") and "market" or is_json and "json" or "text"
 end
 
 ---@param job ge.Work

@@ -2,6 +2,7 @@
 local errors = require("gengine.errors")
 local layout = require("gengine.import.layout")
 local make = require("gengine.array.make")
+local names = require("gengine.dataset.names")
 local new_tape = require("gengine.import.tape")
 local source = require("gengine.import.source")
 local units = require("gengine.units")
@@ -10,6 +11,8 @@ local work = require("gengine.import.work")
 local C = work.C
 
 local text = {}
+
+local MOST_COMPARED_NAMES = 1e5
 
 ---Columns that become one array.
 ---@class ge.Pick
@@ -161,10 +164,14 @@ local function report(job, from, found, rows)
   local header = found.header
   facts[#facts + 1] = header and ("header %s on line %d"):format(errors.show(table.concat(header, ",")), header.line)
     or "no header"
-  facts[#facts + 1] = found.titles > 0 and ("%d title lines skipped"):format(found.titles) or nil
+  facts[#facts + 1] = found.titles > 0 and ("title lines skipped: %d"):format(found.titles) or nil
   facts[#facts + 1] = found.decimal == "," and "decimal commas" or nil
   facts[#facts + 1] = from.encoding
   job:note("%s: %s", from.label, table.concat(facts, ", "))
+  if header and found.assumed and not (layout.find_role(header, "source") or layout.find_role(header, "id")) then
+    local doubt = "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
+    job:note(doubt, header.line, from.label)
+  end
 end
 
 ---Reads a whole table, with an array for each pick in every chunk.
@@ -180,7 +187,7 @@ function text.record(job, from, picks)
     tape:discard()
     tape = new_tape(job, chunks)
   end
-  found.unsure = false
+  found.assumed, found.unsure = found.assumed or found.unsure, false
   local matrix = found.matrix
   if matrix and matrix.entries ~= tape.rows then
     errors.fail("it announces %d entries and holds %d: it is cut short or damaged", matrix.entries, tape.rows)
@@ -191,6 +198,22 @@ function text.record(job, from, picks)
     report(job, from, found, tape.rows)
   end
   return tape
+end
+
+---Names are compared byte by byte, so a slip of the hand makes another node or class.
+---@param job ge.Work
+---@param what string
+---@param list ge.Names
+function text.warn_of_near_names(job, what, list)
+  local name_at, seen, count = names.reader(list), {}, names.count(list)
+  for index = 0, count <= MOST_COMPARED_NAMES and count - 1 or -1 do
+    local name = name_at(index)
+    local key = name:lower():gsub("%.$", "")
+    if seen[key] then
+      return job:note("warning: %s: %s and %s were kept apart", what, errors.show(seen[key]), errors.show(name))
+    end
+    seen[key] = name
+  end
 end
 
 return text

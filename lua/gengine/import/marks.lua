@@ -1,0 +1,109 @@
+-- Marks edges, and wraps chunks so that they leave some out, turn round or follow each other.
+local bit = require("bit")
+local core = require("gengine.core")
+local view = require("gengine.array.view")
+local work = require("gengine.import.work")
+
+local band, bor, floor, lshift = bit.band, bit.bor, math.floor, bit.lshift
+
+---A bit for each edge.
+---@class ge.Marks
+---@field array ge.Array
+---@field words any
+---@field count integer Of the bits that are set.
+
+---@param edges { count: integer }
+---@return ge.Marks
+local function new_marks(edges)
+  local array = core.zeros("i32", { floor(edges.count / 32) + 1 })
+  return { array = array, words = view.pointer(array), count = 0 }
+end
+
+---@param marks ge.Marks
+---@param edge any
+local function mark(marks, edge)
+  edge = tonumber(edge)
+  local word = floor(edge / 32)
+  marks.words[word], marks.count = bor(marks.words[word], lshift(1, edge % 32)), marks.count + 1
+end
+
+---The rows whose mark is `wanted`.
+---@param chunks ge.Chunks
+---@param marks ge.Marks
+---@param wanted boolean
+---@return ge.Chunks
+local function filtered(chunks, marks, wanted)
+  local flip = wanted and 0 or 1
+  return function(visit)
+    local first = 0
+    chunks(function(array, other)
+      local positions, words, count = core.zeros("i32", { #array }), marks.words, 0
+      local out = view.pointer(positions)
+      for i = 0, #array - 1 do
+        out[count] = i
+        count = count + band(bit.rshift(words[floor((first + i) / 32)], (first + i) % 32) + flip, 1)
+      end
+      local chosen = positions:slice(0, count)
+      first = first + #array
+      work.lend(visit, core.take(array, chosen), other and core.take(other, chosen))
+      work.close(positions, chosen)
+    end)
+  end
+end
+
+---@param chunks ge.Chunks
+---@return ge.Chunks
+local function reversed(chunks)
+  return function(visit)
+    chunks(function(src, dst)
+      visit(dst, src)
+    end)
+  end
+end
+
+---@param first ge.Chunks
+---@param second ge.Chunks
+---@return ge.Chunks
+local function joined(first, second)
+  return function(visit)
+    first(visit)
+    second(visit)
+  end
+end
+
+---@param edges ge.Edges
+---@param marks ge.Marks
+---@return integer dropped
+local function drop(edges, marks)
+  edges.chunks, edges.count = filtered(edges.chunks, marks, false), edges.count - marks.count
+  for _, column in pairs(edges.columns) do
+    column.chunks = filtered(column.chunks, marks, false)
+  end
+  return marks.count
+end
+
+---Files each edge under its lower end. The value is the other end, inverted if the edge points downwards.
+---@param chunks ge.Chunks
+---@return ge.Chunks
+local function by_lower_end(chunks)
+  return function(visit)
+    chunks(function(src, dst)
+      local keys, values = core.zeros("i32", { #src }), core.zeros("i32", { #src })
+      local u, v, key, value = view.pointer(src), view.pointer(dst), view.pointer(keys), view.pointer(values)
+      for i = 0, #src - 1 do
+        key[i], value[i] = math.min(u[i], v[i]), bit.bxor(math.max(u[i], v[i]), bit.arshift(v[i] - u[i], 31))
+      end
+      work.lend(visit, keys, values)
+    end)
+  end
+end
+
+return {
+  new = new_marks,
+  mark = mark,
+  filtered = filtered,
+  reversed = reversed,
+  joined = joined,
+  drop = drop,
+  by_lower_end = by_lower_end,
+}
