@@ -68,6 +68,8 @@ describe("a config", function()
       ["sampler: [1]"] = "sampler must be a map",
       ["seed: 1\nseed: 2"] = 'run.yaml:2: the key "seed" is given twice',
       ["seed: 1\n\tloader: 2"] = "run.yaml:2: invalid YAML",
+      ["loader:\r\n\tbatch_size: 2"] = "indented with a tab",
+      ["dataset:\194\160demo\nseed: 1"] = "line 1 holds a no-break space",
       ["seed: 1\n# \255"] = "run.yaml:2: invalid YAML",
       ["seed: !python/object 3"] = "unknown tag",
       ["seed: 2024_01_05"] = 'got "2024_01_05"',

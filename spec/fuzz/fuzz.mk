@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 600
 FUZZED := $(wildcard engine/base/*.c) $(addprefix engine/array/,array.c elements.c) \
   $(addprefix engine/io/,file.c lists.c names.c npy.c npy_header.c number.c record.c stream.c table.c)
 FUZZ_CC = clang $(LANGUAGE) $(INCLUDES) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-DEV_PACKAGES += clang libclang-rt-dev python3-scipy zstd
+DEV_PACKAGES += clang libclang-rt-dev
 
 .PHONY: fuzz
 .SECONDARY: $(FUZZED:%.c=build/fuzz/%.o) $(FUZZ_TARGETS:%=build/fuzz/%_fuzzer)

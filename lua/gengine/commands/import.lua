@@ -31,7 +31,7 @@ local function read_assignments(assignments, flag)
     elseif seen[name] then
       errors.fail("--%s gives %s twice", flag, name)
     end
-    store.check_name(name, flag)
+    store.check_name(name, flag:match("split") or flag)
     list[i], seen[name] = { name = name, value = value }, true
   end
   return list
@@ -65,8 +65,8 @@ local function read_settings(arguments)
   if (arguments.edges == nil) == (arguments.ogb == nil) then
     errors.fail("give the graph with either --edges or --ogb")
   end
-  for _, group in ipairs({ "node", "edge", "split" }) do
-    settings[group] = read_assignments(arguments[group], group)
+  for _, group in ipairs({ "node", "edge", "split", "edge_split" }) do
+    settings[group] = read_assignments(arguments[group], (group:gsub("_", "-")))
   end
   for _, given in ipairs(read_assignments(arguments.dtype, "dtype")) do
     settings.dtypes[given.name] = given.value == "text" and "text"
@@ -96,6 +96,10 @@ return {
     parser:option("--node", "A column of node data: x for features, y for labels."):argname("NAME=SOURCE"):count("*")
     parser:option("--edge", "A column with a row for each edge."):argname("NAME=SOURCE"):count("*")
     parser:option("--split", "Ids, a mask, a share such as 0.6, or rest."):argname("NAME=SOURCE"):count("*")
+    parser
+      :option("--edge-split", "Pairs of nodes, a share or rest. All but train leave the graph.")
+      :argname("NAME=SOURCE")
+      :count("*")
     parser:option("--dtype", "A column's element type, or text for classes."):argname("NAME=TYPE"):count("*")
     parser:option("--seed", "Decides the splits that are shares; by default 0.", nil, common.number):argname("N")
     parser:option("--nodes", "The node count, which keeps ids and isolated nodes.", nil, common.number):argname("N")

@@ -38,7 +38,25 @@ local function plain_value(text)
   return is_numeral and tonumber(digits) or text
 end
 
+---libyaml's messages do not name the two slips that an editor cannot show.
+---@param text string
+---@param number integer The line of an error, whose cause may be on the line before.
+---@return string
+local function unseen_cause(text, number)
+  local at = 0
+  for line in text:gsub("\r\n?", "\n"):gmatch("([^\n]*)\n?") do
+    at = at + 1
+    if at == number and line:match("^ *\t") then
+      return " (the line is indented with a tab: use spaces)"
+    elseif (at == number or at == number - 1) and line:find("\194\160") then
+      return (" (line %d holds a no-break space: use a plain one)"):format(at)
+    end
+  end
+  return ""
+end
+
 ---@class ge.YamlReader
+---@field text string
 ---@field events table[]
 ---@field at integer
 ---@field place fun(event: table): string
@@ -51,7 +69,7 @@ Reader.__index = Reader
 function Reader:peek()
   local event = self.events[self.at]
   if event.kind == "error" then
-    errors.fail("%s: invalid YAML: %s", self.place(event), event.text)
+    errors.fail("%s: invalid YAML: %s%s", self.place(event), event.text, unseen_cause(self.text, event.line))
   end
   return event
 end
@@ -133,7 +151,7 @@ end
 ---@param is_file? boolean Whether they also give lines.
 ---@return any
 function yaml.parse(text, name, is_file)
-  local reader = setmetatable({ events = core.yaml_events(text), at = 1, anchors = {}, size = 0 }, Reader)
+  local reader = setmetatable({ text = text, events = core.yaml_events(text), at = 1, anchors = {}, size = 0 }, Reader)
   function reader.place(event)
     return is_file and ("%s:%d"):format(name, event.line) or name
   end

@@ -3,6 +3,8 @@ local columns = require("gengine.import.columns")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
+local held_out = require("gengine.import.held_out")
+local marking = require("gengine.import.marks")
 local new_numbering = require("gengine.import.ids")
 local new_tape = require("gengine.import.tape")
 local place = require("gengine.import.place")
@@ -22,6 +24,7 @@ local work = require("gengine.import.work")
 ---@field node table<string, ge.Source>
 ---@field edge table<string, ge.Source>
 ---@field split ge.Split[]
+---@field edge_split ge.EdgeSplit[]
 ---@field node_count? integer As OGB announces it.
 ---@field edge_count? integer
 
@@ -30,15 +33,18 @@ local work = require("gengine.import.work")
 ---@return ge.ImportPlan
 local function make_plan(job)
   local settings = job.settings
-  local plan = { node = {}, edge = {}, split = {}, edges = settings.edges and source.parse(job, settings.edges) }
+  local plan = { node = {}, edge = {}, split = {}, edge_split = {} }
+  plan.edges = settings.edges and source.parse(job, settings.edges)
   for _, group in ipairs({ "node", "edge" }) do
     for _, given in ipairs(settings[group]) do
       plan[group][given.name] = source.parse(job, given.value)
     end
   end
-  for i, given in ipairs(settings.split) do
-    local share = splits.parse_share(given.value)
-    plan.split[i] = { name = given.name, share = share, from = not share and source.parse(job, given.value) or nil }
+  for _, group in ipairs({ "split", "edge_split" }) do
+    for i, given in ipairs(settings[group]) do
+      local share = splits.parse_share(given.value)
+      plan[group][i] = { name = given.name, share = share, from = not share and source.parse(job, given.value) or nil }
+    end
   end
   if settings.ogb then
     plan_ogb(job, settings.ogb, plan)
@@ -63,7 +69,7 @@ end
 ---@return table
 local function origin_of(settings)
   local origin = { edges = settings.edges, ogb = settings.ogb, address = settings.address }
-  for _, group in ipairs({ "node", "edge", "split" }) do
+  for _, group in ipairs({ "node", "edge", "split", "edge_split" }) do
     for _, given in ipairs(settings[group]) do
       origin[group] = origin[group] or {}
       origin[group][given.name] = given.value
@@ -97,6 +103,21 @@ local function number_edges(job, tape, numbering)
   return edges
 end
 
+---The pairs of an edge split as nodes, turned round if the edges are.
+---@param job ge.Work
+---@param tape ge.Tape? As read; a share has none.
+---@param numbering ge.Numbering
+---@return ge.Tape
+local function number_pairs(job, tape, numbering)
+  if not tape then
+    return new_tape(job)
+  end
+  local read = number_edges(job, tape, numbering)
+  local numbered = new_tape(job, job.settings.reverse and marking.reversed(read.chunks) or read.chunks)
+  read.tape:discard()
+  return numbered
+end
+
 ---@param job ge.Work
 ---@param draft ge.Draft
 ---@param plan ge.ImportPlan
@@ -111,6 +132,9 @@ local function write_edges(job, draft, plan, edges, symmetric)
     edges.columns[name] = column
   end
   shape.apply(job, edges, symmetric)
+  if plan.edge_split[1] then
+    held_out.apply(job, draft, plan.edge_split, edges)
+  end
   for _, name in ipairs(errors.sorted_keys(edges.columns)) do
     errors.within(plan.edge[name].label, place.edge_column, job, draft, name, edges.columns[name], edges.count)
   end
@@ -135,6 +159,9 @@ local function build(job, draft)
       errors.within(split.from.label, splits.prepare, job, split, numbering)
     end
   end
+  for _, split in ipairs(plan.edge_split) do
+    split.tape = split.from and errors.within(split.from.label, read_edges, job, split.from, numbering).tape
+  end
   numbering:settle()
   if read.tape.rows == 0 and numbering.count == 0 then
     errors.fail("%s holds no edges: for a graph without any, give --nodes", plan.edges.label)
@@ -151,6 +178,9 @@ local function build(job, draft)
   end
   if plan.split[1] then
     splits.write(job, draft, plan.split, numbering, labels)
+  end
+  for _, split in ipairs(plan.edge_split) do
+    split.tape = number_pairs(job, split.tape, numbering)
   end
   write_edges(job, draft, plan, number_edges(job, read.tape, numbering), read.symmetric)
 end

@@ -204,7 +204,7 @@ end
 ---@return ge.Column
 local function read_lists(job, from, numbering)
   local head = source.head(from, 512)
-  local keyed, marked = head:match("[[{]") == "{", head:match("^\239\187\191")
+  local keyed, marked = source.without_remarks(head):match("[[{]") == "{", head:match("^\239\187\191")
   local stream, tape, show = C.open_stream(from.path, from.member, from.encoding), new_tape(job), work.bar("reading")
   C.read_stream(stream, marked and 3 or 0)
   local reader = C.open_lists(stream, numbering.dictionary, math.ceil(job.block_bytes / 8))

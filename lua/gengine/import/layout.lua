@@ -163,13 +163,21 @@ local function opens_dictionary(record)
   return record[1] and record[1]:match("^%S+ %S+ {")
 end
 
+---Whether a record's first field ends within quotes, which shows that something else separates the fields.
+---@param record ge.Record
+---@return boolean
+local function cuts_a_quote(record)
+  return record[2] ~= nil and select(2, record[1]:gsub('"', "")) % 2 == 1 and record[1]:find('%f[^%z%s,;]"') ~= nil
+end
+
 ---@param split fun(separator: string): ge.Record[]
 ---@return string
 local function choose_separator(split)
   local best, best_share = nil, 0
   for _, separator in ipairs({ "\t", ";", ",", "|" }) do
-    local width, agreeing = usual_width(split(separator))
-    if width > 1 and agreeing > best_share + (best and 0.1 or 0) then
+    local records = split(separator)
+    local width, agreeing = usual_width(records)
+    if width > 1 and agreeing > math.max(best_share + (best and 0.1 or 0), share(records, cuts_a_quote)) then
       best, best_share = separator, agreeing
     end
   end
@@ -397,26 +405,29 @@ function layout.doubtful_comment(found)
   end
 end
 
----The decimal mark of some columns. In "1,234" the comma may as well group thousands.
+---The decimal mark of some columns. In "1,234" the comma may as well group thousands, and so may the point of
+---"1.234" where semicolons suggest decimal commas.
 ---@param found ge.Layout
 ---@param positions integer[]
 ---@return string
 function layout.decimal_mark(found, positions)
-  local doubtful, line = nil, 0
+  local grouping, doubtful, line, has_points = found.separator == ";" and "." or ",", nil, 0, false
   for _, row in ipairs(found.rows) do
     for _, position in ipairs(positions) do
       local field = row[position + 1] or ""
-      if field:find(",", 1, true) and C.spelling(field, ",") ~= "text" then
-        if found.separator == ";" or not field:match("^[-+]?[1-9]%d?%d?,%d%d%d$") then
-          return ","
-        end
+      local mark = field:match("[.,]")
+      if mark == grouping and field:match("^[-+]?[1-9]%d?%d?[.,]%d%d%d$") then
         doubtful, line = doubtful or field, doubtful and line or row.line
+      elseif mark == "," and C.spelling(field, ",") ~= "text" then
+        return ","
+      else
+        has_points = has_points or mark == "."
       end
     end
   end
-  if doubtful then
-    local ways = "give --decimal , for a fraction, or save the file without separators between thousands"
-    errors.fail("line %d: %s may be a fraction or a whole number: %s", line, errors.show(doubtful), ways)
+  if doubtful and not (grouping == "." and has_points) then
+    local ways = "give --decimal %s for a fraction, or save the file without separators between thousands"
+    errors.fail("line %d: %s may be a fraction or a whole number: " .. ways, line, errors.show(doubtful), grouping)
   end
   return "."
 end

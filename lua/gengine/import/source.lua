@@ -142,6 +142,13 @@ local function find_member(found)
   end
 end
 
+---The beginning of JSON without its comments.
+---@param head string
+---@return string
+function source.without_remarks(head)
+  return (head:gsub("/%*.-%*/", ""):gsub("//[^\r\n]*", ""))
+end
+
 ---@param found ge.Source
 local function find_format(found)
   local head = source.head(found, 512)
@@ -164,7 +171,8 @@ local function find_format(found)
   if head:find("%z") then
     errors.fail("it is binary, in a format that is not known: expected text, .npy, .npz or a zip file")
   end
-  local is_json = head:match('^%s*{%s*["}]') or head:match("^%s*%[%s*[%[%]{%d]")
+  local body = source.without_remarks(head)
+  local is_json = body:match('^%s*{%s*["}]') or body:match("^%s*%[%s*[%[%]{%d]")
   found.format = head:lower():match("^%s*[^\r\n]-%%matrixmarket") and "market" or is_json and "json" or "text"
 end
 

@@ -97,7 +97,10 @@ end
 local function with_hints(problem, found, picks)
   local line, value, position = problem:match('^line (%d+): "(.*)" in column (%d+) is [no][ou]')
   local hints = {}
-  if value and value:match("^[-+]?%d*[.,]%d+$") and problem:match("no number$") then
+  local is_grouped = value and value:gsub("\194\160", " "):match("^[-+]?%d%d?%d?[., ']%d%d%d%f[%D][%d., ']*$")
+  if is_grouped and not problem:match("range$") then
+    return problem .. ": save the file without separators between thousands, or name the decimal mark with --decimal"
+  elseif value and value:match("^[-+]?%d*[.,]%d+$") and problem:match("no number$") then
     hints[1] = "--decimal names the decimal mark"
   elseif tonumber(problem:match("^line (%d+)")) == found.line and not found.header and not found.matrix then
     hints[1] = not problem:match("range$") and "give --header yes if this line is a header, or --skip for a title"
@@ -200,6 +203,16 @@ function text.record(job, from, picks)
   return tape
 end
 
+---A name without case, a final point, unusual spaces or full-width letters.
+---@param name string
+---@return string
+local function plain_name(name)
+  local narrow = name:gsub("\239([\188\189])(.)", function(page, byte)
+    return string.char((page:byte() - 188) * 64 + byte:byte() - 96)
+  end)
+  return (narrow:gsub("\194\160", " "):gsub("%s+", " "):lower():gsub("%.$", ""))
+end
+
 ---Names are compared byte by byte, so a slip of the hand makes another node or class.
 ---@param job ge.Work
 ---@param what string
@@ -208,11 +221,15 @@ function text.warn_of_near_names(job, what, list)
   local name_at, seen, count = names.reader(list), {}, names.count(list)
   for index = 0, count <= MOST_COMPARED_NAMES and count - 1 or -1 do
     local name = name_at(index)
-    local key = name:lower():gsub("%.$", "")
-    if seen[key] then
-      return job:note("warning: %s: %s and %s were kept apart", what, errors.show(seen[key]), errors.show(name))
+    local key = plain_name(name)
+    -- An accent is one character with its letter or, as macOS writes it, a second. Here all accents look alike.
+    local apart, marks = key:gsub("%a\204[\128-\191]", "\1")
+    local outline, whole = apart:gsub("[\195-\199][\128-\191]", "\1")
+    local other = seen[key] or marks + whole > 0 and seen[tostring(marks == 0) .. outline]
+    if other then
+      return job:note("warning: %s: %s and %s were kept apart", what, errors.show(other), errors.show(name))
     end
-    seen[key] = name
+    seen[key], seen[tostring(marks > 0) .. outline] = name, marks + whole > 0 and name or nil
   end
 end
 

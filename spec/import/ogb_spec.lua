@@ -1,0 +1,134 @@
+local ge = require("gengine")
+local importing = require("spec.import.support")
+local support = require("spec.support.helpers")
+local contains, refuses, run = support.contains, importing.refuses, importing.run
+
+local function with_files(title, body)
+  it(title, function()
+    local folder = importing.ogb_files(pending)
+    return folder and body(folder)
+  end)
+end
+
+local function assert_holds(data, expected_folder)
+  local function expected(name)
+    return ge.load(("%s/%s.npy"):format(expected_folder, name)):totable()
+  end
+  local src, dst = data.graph:find_edges(support.range(data.graph.edge_count))
+  assert.same(expected("edge_index"), { src:totable(), dst:totable() })
+  assert.same({ 50, 5 }, { data.graph.node_count, data.classes })
+  assert.same(expected("node_feat"), data.node.x:totable())
+  assert.same(expected("edge_feat"), data.edge.x:totable())
+  assert.same(expected("node_year"), data.node.year:reshape({ 50, 1 }):totable())
+  assert.same(expected("labels"), data.node.y:totable())
+  for _, name in ipairs({ "train", "valid", "test" }) do
+    assert.same(expected(name), data.split[name]:totable())
+  end
+end
+
+describe("an OGB data set", function()
+  for layout, name in pairs({ CSV = "arxiv", binary = "papers100M-bin" }) do
+    with_files(("in the %s layout is read from its folder or its zip file"):format(layout), function(folder)
+      assert_holds(run("--ogb $" .. name, folder), folder .. "expected/" .. name)
+      assert_holds(run(("--ogb $%s.zip"):format(name), folder), folder .. "expected/" .. name)
+    end)
+  end
+
+  with_files("takes options, and splits in place of its own", function(folder)
+    local data = run("--ogb $arxiv --dtype x=f16 --split train=0.5", folder)
+    assert.same({ "f16", 25 }, { data.node.x.dtype, #data.split.train })
+    assert.is_nil(data.split.test)
+  end)
+
+  with_files("is refused if it is not one whole graph, and its pickles are left unread", function(folder)
+    local function changed(command)
+      local copy = importing.folder()
+      support.succeeds(("cp -R %sarxiv/. %s && cd %s && %s"):format(folder, copy, copy, command))
+      return copy
+    end
+    for command, message in pairs({
+      ["echo 401 | gzip >raw/num-edge-list.csv.gz"] = "holds 400 edges, and the data set announces 401",
+      ["printf '20\\n30\\n' | gzip >raw/num-node-list.csv.gz"] = "many graphs",
+      ["echo 1,2,3,4 | gzip >raw/node-feat.csv.gz"] = "node-feat.csv.gz has 1 rows",
+      ["touch raw/triplet-type-list.csv.gz"] = "several types",
+      ["cp -R split/time split/other"] = "the splits other and time",
+      ["rm raw/edge.csv.gz"] = "expected one OGB data set",
+    }) do
+      refuses("--ogb $", changed(command), message)
+    end
+    contains(select(2, run("--ogb $", changed("rm split/time/*; touch split/time/train.pt"))), "train.pt is a pickle")
+  end)
+end)
+
+describe("gengine fetch, from a server on loopback,", function()
+  local server = require("gengine.core").real_path("spec/import/server.py")
+
+  -- A new folder with the zip files, and a function that runs a command while they are served.
+  local function served(source)
+    local folder = importing.folder()
+    support.succeeds(("cp %s*.zip %s"):format(source, folder))
+    return folder,
+      function(command)
+        return support.shell(("cd %s && /usr/bin/python3 %s %s"):format(folder, server, support.quote(command)))
+      end
+  end
+
+  with_files("imports each OGB data set, and removes the download", function(source)
+    local folder, serve = served(source)
+    local _, code = serve([[set -e; cp arxiv.zip products.zip
+      gengine fetch ogbn-arxiv --mirror $SERVER/moved
+      gengine fetch ogbn-papers100M data/papers --mirror $SERVER/whole/
+      gengine fetch ogbn-products --mirror $SERVER/whole --keep]])
+    assert.equal(0, code)
+    assert_holds(ge.dataset(folder .. "data/ogbn-arxiv"), source .. "expected/arxiv")
+    assert_holds(ge.dataset(folder .. "data/papers"), source .. "expected/papers100M-bin")
+    local products = ge.dataset(folder .. "data/ogbn-products")
+    assert.is_true(products.origin.shaping.undirected and products.graph.edge_count > 700)
+    local listed = support.succeeds("ls " .. folder .. "data")
+    assert.equal("ogbn-arxiv\nogbn-products\nogbn-products.download.zip\npapers\n", listed)
+  end)
+
+  with_files("resumes where the connection broke, or starts again if the server cannot", function(source)
+    local half = math.floor(#support.read(source .. "arxiv.zip") / 2)
+    for behaviour, again in pairs({ cut = "", simple = "arxiv.zip None\n" }) do
+      local folder, serve = served(source)
+      local fetch = "gengine fetch ogbn-arxiv out --mirror $SERVER/"
+      local output, code, errors = serve(("! %scut && ! test -e out && %s%s"):format(fetch, fetch, behaviour))
+      assert.equal(0, code)
+      contains(errors .. output, "the same command resumes", "at byte " .. half)
+      local requests = ("arxiv.zip None\narxiv.zip bytes=%d-\n%s"):format(half, again)
+      assert.equal(requests, support.read(folder .. "requests.log"))
+      assert_holds(ge.dataset(folder .. "out"), source .. "expected/arxiv")
+    end
+  end)
+
+  with_files("finishes a download that was complete but for its name, and shows progress", function(source)
+    local folder, serve = served(source)
+    local fetch = "gengine fetch ogbn-arxiv out --force --mirror $SERVER/whole"
+    assert.equal(0, (select(2, serve("cp arxiv.zip out.download.zip.partial; " .. fetch))))
+    assert.equal(400, ge.dataset(folder .. "out").graph.edge_count)
+    contains(serve(("TERM=xterm script -qec '%s' /dev/null </dev/null"):format(fetch)), "100.0%", "reading [")
+  end)
+
+  with_files("names what went wrong, and downloads nothing for a folder that is taken", function(source)
+    local folder, serve = served(source)
+    local _, _, errors = serve([[echo '<html>' >cora.zip; gengine generate demo taken --scale 0.01
+      gengine fetch ogbn-arxiv taken --mirror $SERVER/whole
+      gengine fetch ogbn-arxv --mirror $SERVER/whole
+      gengine fetch ogbn-products --mirror $SERVER/whole
+      gengine fetch cora --mirror $SERVER/whole]])
+    contains(errors, "--force", 'did you mean "ogbn-arxiv"', "404", "remove it to download again")
+    assert.equal("products.zip None\ncora.zip None\n", support.read(folder .. "requests.log"))
+  end)
+
+  it("imports Cora as published #slow", function()
+    local source = support.data("cora-linqs", pending)
+    if source and importing.ogb_files(pending) then
+      local folder, serve = served(source .. "/")
+      serve("gengine fetch cora --undirected --mirror $SERVER/whole")
+      local data = ge.dataset(folder .. "data/cora")
+      assert.same({ 10556, 1433, 7 }, { data.graph.edge_count, data.node.x.shape[2], data.classes })
+      assert.same({ 1625, 541, 542 }, { #data.split.train, #data.split.valid, #data.split.test })
+    end
+  end)
+end)
