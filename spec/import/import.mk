@@ -7,3 +7,10 @@ test-ogb: all $(CACHE)/ogb/bin/python ## Check the OGB importer against the ogb 
 
 $(CACHE)/ogb/bin/python:
 	$(CONDA_CREATE) '$(CACHE)/ogb' python=3.11 ogb 'pytorch=*=cpu*'
+
+BENCH_EDGES ?= 120000000
+
+.PHONY: bench-import
+bench: bench-import
+bench-import: all $(CACHE)/peers/pyg/bin/python ## The importer beside pandas and SciPy; keeps 2 GB of CSV under CACHE
+	@$(GENGINE) run spec/bench/import.lua '$(CACHE)/peers/pyg/bin/python' '$(CACHE)/import' $(BENCH_EDGES)

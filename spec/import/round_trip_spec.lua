@@ -34,7 +34,8 @@ local function random_text(rows)
     local fields = {}
     for i, field in ipairs(row) do
       field = field:gsub("%.", decimal)
-      fields[i] = (quote_all or field:find('[" ' .. separator .. "]")) and '"' .. field:gsub('"', '""') .. '"' or field
+      local quoted = quote_all or field:find(separator == " " and '[" ,;]' or '["' .. separator .. "]")
+      fields[i] = quoted and '"' .. field:gsub('"', '""') .. '"' or field
     end
     lines[#lines + 1] = table.concat(fields, separator .. padding)
     lines[#lines + 1] = random(50) == 1 and one_of("", "# a remark", "% another") or nil

@@ -7,7 +7,7 @@ local source = require("gengine.import.source")
 local store = require("gengine.dataset.store")
 
 local OGB = "https://snap.stanford.edu/ogb/data/nodeproppred/"
-local CURL_MISSING, CURL_CANNOT_RESUME, SIGINT = 127, 33, 2
+local CURL_MISSING, CURL_REFUSED, CURL_CANNOT_RESUME, SIGINT = 127, 22, 33, 2
 
 ---@param path string
 ---@return table arguments For `gengine import`.
@@ -84,6 +84,10 @@ local function download(address, path)
     print("the server cannot resume, so the download starts again")
     core.remove_tree(partial)
     code = run_curl(address, partial)
+  elseif code == CURL_REFUSED and resumed and pcall(source.members, partial) then
+    -- A server refuses a range that begins at the end, and a zip file opens only once its end is there.
+    print("the download was complete already")
+    code = 0
   end
   if code == CURL_MISSING then
     errors.fail("fetch needs curl: install it, or download %s as %s", address, path)

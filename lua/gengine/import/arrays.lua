@@ -154,7 +154,9 @@ local function scipy_matrix(job, from)
   if members.format then
     format = source.head({ path = from.path, member = members.format }, 512):gsub("%z", ""):sub(-3)
   end
-  if parts.shape.shape[1] ~= 2 or not (parts.indptr and { csr = true, csc = true } or { coo = true })[format] then
+  local compressed = parts.indptr and parts.indices
+  local is_whole = ({ csr = compressed, csc = compressed, coo = not parts.indptr and parts.row and parts.col })[format]
+  if parts.shape.shape[1] ~= 2 or not is_whole then
     errors.fail("expected a matrix in the format csr, csc or coo: save it again after .tocsr()")
   end
   local rows, columns = unpack(arrays.integers(C.npy_elements(parts.shape.path, 0, 2)):totable())

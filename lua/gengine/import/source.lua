@@ -121,7 +121,7 @@ local function sparse_parts(members, name)
     for _, part in ipairs({ "indptr", "indices", "row", "col", "data", "shape", "format" }) do
       parts[part] = members[prefix .. part .. ".npy"] and prefix .. part .. ".npy" or nil
     end
-    if parts.shape and (parts.indptr and parts.indices or parts.row and parts.col) then
+    if parts.shape and (parts.indptr and parts.indices or parts.row and parts.col or parts.format) then
       return parts
     end
   end

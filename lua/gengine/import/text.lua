@@ -106,6 +106,9 @@ local function with_hints(problem, found, picks)
     hints[1] = not problem:match("range$") and "give --header yes if this line is a header, or --skip for a title"
       or nil
   end
+  if problem:match("^line %d+: expected %d+ fields") and not found.matrix then
+    hints[#hints + 1] = ("if the separator is not %s, give --separator"):format(errors.show(found.separator))
+  end
   for _, pick in ipairs(line and picks or {}) do
     for _, picked in ipairs(pick.positions) do
       hints[#hints + 1] = picked == tonumber(position) and pick.hint or nil

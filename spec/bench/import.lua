@@ -1,0 +1,79 @@
+-- A CSV of edges becomes a data set, beside pandas with SciPy. Usage: import.lua PYTHON FOLDER EDGES
+local core = require("gengine.core")
+local ge = require("gengine")
+local measure = require("measure")
+local units = require("gengine.units")
+local yaml = require("gengine.config.yaml")
+
+local python, folder, edge_count = measure.quote(arg[1]), arg[2], assert(tonumber(arg[3]))
+local MEAN_DEGREE, RUNS, BUDGET = 50, 3, 512 * 2 ^ 20
+local out = folder .. "/imported"
+
+-- Runs the command of its arguments, and prints its seconds and its peak bytes.
+local TIMER = measure.quote([[
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)]])
+
+-- Random edges in no order, whose targets have skewed degrees. The file is kept for later runs.
+local function csv_of(count)
+  local path, nodes = ("%s/edges-%d.csv"):format(folder, count), math.ceil(count / MEAN_DEGREE)
+  if not core.path_kind(path) then
+    local file, text = assert(io.open(path .. ".partial", "wb")), require("string.buffer").new()
+    math.randomseed(1)
+    text:put("src,dst\n")
+    for edge = 1, count do
+      text:putf("%d,%d\n", math.random() * nodes, math.floor(math.random() ^ 2 * nodes) * 7919 % nodes)
+      if edge % 65536 == 0 or edge == count then
+        assert(file:write(text:get()))
+      end
+    end
+    assert(file:close() and os.rename(path .. ".partial", path))
+  end
+  return measure.quote(path)
+end
+
+-- The median seconds and the highest peak of some runs, after one that warms the page cache.
+local function repeated(command)
+  local times, peak, edges = {}, 0, nil
+  for run = 0, RUNS do
+    core.remove_tree(out)
+    local seconds, bytes, count = measure.output_of(command):match("(%S+) (%S+) ?(%S*)")
+    times[math.max(run, 1)], peak, edges = tonumber(seconds), math.max(peak, tonumber(bytes) or 0), tonumber(count)
+  end
+  return { seconds = measure.median(times), peak = peak, edges = edges }
+end
+
+local function import(count, options)
+  local words = { python, "-c", TIMER, measure.quote(arg[-1]), "import", measure.quote(out), "--edges", csv_of(count) }
+  local result = repeated(table.concat(words, " ") .. options)
+  local graph = ge.dataset(out).graph
+  assert(graph.edge_count == count)
+  result.nodes, result.checksums = graph.node_count, yaml.inline(yaml.load(out .. "/dataset.yaml").checksums)
+  return result
+end
+
+core.make_folder(folder)
+measure.print_machine()
+local tenth = math.floor(edge_count / 10)
+local small, whole, bounded = import(tenth, ""), import(edge_count, ""), import(edge_count, " --memory 512M")
+assert(bounded.checksums == whole.checksums, "the memory budget changed the data set")
+local script = measure.quote((arg[0]:gsub("import%.lua$", "import_peer.py")))
+local peer = repeated(table.concat({ python, script, csv_of(edge_count) }, " "))
+assert(peer.edges == edge_count)
+
+local function row(name, count, result)
+  return { name, units.count(count), ("%.2f"):format(result.seconds), units.bytes(result.peak) }
+end
+measure.print_table("From a CSV in the page cache. gengine also writes the data set and waits for the disk.", {
+  { "", "edges", "seconds", "peak memory" },
+  row("pandas and SciPy", edge_count, peer),
+  row("gengine import", edge_count, whole),
+  row("gengine import --memory 512M", edge_count, bounded),
+  row("gengine import", tenth, small),
+})
+print(("%.1fx as fast as pandas and SciPy (the goal is 4x)"):format(peer.seconds / whole.seconds))
+print(("ten times the edges take %.1fx as long (the goal is at most 12x)"):format(whole.seconds / small.seconds))
+local allowed = units.bytes(BUDGET + 16 * bounded.nodes)
+print(("--memory 512M peaks at %s of %s allowed"):format(units.bytes(bounded.peak), allowed))
