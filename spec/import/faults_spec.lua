@@ -156,7 +156,8 @@ describe("an existing data set", function()
     if select(2, support.shell(on_small_disk:format(folder, "true"))) ~= 0 then
       return pending("needs a mount namespace")
     end
-    local steps = "cp -R out small; ! gengine import small/out --force --edges new && ls -A small && diff -r out small/out"
+    local steps =
+      "cp -R out small; ! gengine import small/out --force --edges new && ls -A small && diff -r out small/out"
     local listed, errors = support.succeeds(on_small_disk:format(folder, steps))
     assert.equal("out\n", listed)
     contains(errors, "No space left")

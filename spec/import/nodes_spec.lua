@@ -95,7 +95,10 @@ describe("a split", function()
     local files = { e = DENSE_IDS, ["m.npy"] = masks, t = "id,test\n3,True\n0,False\n2,True\n1,False\n" }
     local data = run("--edges $e --split train=$m.npy@0 --split valid=$m.npy@-1 --split test=$t@test", files)
     local split = data.split
-    assert.same({ { 0, 3 }, { 1, 2 }, { 2, 3 } }, { split.train:totable(), split.valid:totable(), split.test:totable() })
+    assert.same(
+      { { 0, 3 }, { 1, 2 }, { 2, 3 } },
+      { split.train:totable(), split.valid:totable(), split.test:totable() }
+    )
     refuses("--edges $e --split train=$m.npy", files, "choose one split")
   end)
 

@@ -41,7 +41,10 @@ describe("public data:", function()
   end)
 
   with("cora-linqs", "Cora as published", function(folder)
-    local line = ("--edges F.cites --node x=F.content@1..-2 --node y=F.content@-1"):gsub("F", "$cora.zip:cora/cora/cora")
+    local line = ("--edges F.cites --node x=F.content@1..-2 --node y=F.content@-1"):gsub(
+      "F",
+      "$cora.zip:cora/cora/cora"
+    )
     assert_cora(run(line, folder), 5429)
     local data = run(line .. " --undirected", folder)
     assert_cora(data, 10556)

@@ -13,8 +13,9 @@ local units = require("gengine.units")
 local LEAST_MEMORY = 2 ^ 20
 
 local SOURCES = [[
-A SOURCE is FILE[:member][@selector], and the FILE - is standard input. A selector is a column's name, a
-position (from 0, negative from the end), an inclusive range such as 1..-2, or several with commas between.
+A SOURCE is FILE[:member][@selector], and the FILE - is standard input. A selector is a column's
+name, a position (from 0, negative from the end), an inclusive range such as 1..-2, or several
+with commas between.
 
   gengine import data/cora --edges cora.npz:adj --node x=cora.npz:attr --node y=cora.npz:labels \
     --undirected --split train=0.6 --split valid=0.2 --split test=rest]]

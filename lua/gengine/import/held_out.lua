@@ -123,13 +123,14 @@ end
 ---@param split ge.EdgeSplit
 ---@return fun(source: integer, target: integer) put To be called `split.wanted` times.
 local function collector(job, split)
-  local block, sources, targets, source_at, target_at, used = math.ceil(job.block_bytes / 8), nil, nil, nil, nil, 0
+  local block, used, sources, targets, at = math.ceil(job.block_bytes / 8), 0, nil, nil, {}
   return function(source, target)
     if used == 0 then
       local length = math.min(block, split.wanted)
       sources, targets = core.zeros("i32", { length }), core.zeros("i32", { length })
-      source_at, target_at = view.pointer(sources), view.pointer(targets)
+      at = { view.pointer(sources), view.pointer(targets) }
     end
+    local source_at, target_at = at[1], at[2]
     source_at[used], target_at[used], used, split.wanted = source, target, used + 1, split.wanted - 1
     if used == block or split.wanted == 0 then
       split.tape:add(sources, targets)

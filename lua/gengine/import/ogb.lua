@@ -116,7 +116,10 @@ local function add_splits(files, plan)
     if scheme then
       schemes[scheme], found[split] = true, files:place(name)
     elseif name:match("^split/.*%.pt$") then
-      files.job:note("warning: %s is a pickle, and was not read: save its arrays with numpy.save, for --split or --edge-split", name)
+      files.job:note(
+        "warning: %s is a pickle, and was not read: save its arrays with numpy.save, for --split or --edge-split",
+        name
+      )
     end
   end
   local listed = errors.sorted_keys(schemes)

@@ -9,7 +9,8 @@ local view = require("gengine.array.view")
 local work = require("gengine.import.work")
 
 local band, bnot = bit.band, bit.bnot
-local drop, filtered, joined, mark, reversed = marking.drop, marking.filtered, marking.joined, marking.mark, marking.reversed
+local drop, filtered, joined, mark, reversed =
+  marking.drop, marking.filtered, marking.joined, marking.mark, marking.reversed
 
 local shape = {}
 

@@ -175,7 +175,8 @@ local function report(job, from, found, rows)
   facts[#facts + 1] = from.encoding
   job:note("%s: %s", from.label, table.concat(facts, ", "))
   if header and found.assumed and not (layout.find_role(header, "source") or layout.find_role(header, "id")) then
-    local doubt = "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
+    local doubt =
+      "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
     job:note(doubt, header.line, from.label)
   end
 end
