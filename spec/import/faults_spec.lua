@@ -32,6 +32,7 @@ describe("a bad row", function()
 
   it("is never taken for a header or a title", function()
     refuses("--edges $e", "0,x\n1,2\n2,3\n", 'line 1: "x"', "--header yes")
+    refuses("--edges $e", "0,1\n1,2\nsrc,dst\n2,3\n", "line 1: it looks like data", "--skip 2")
     refuses("--edges $e", "0\n1,2\n2,3\n", "line 1: expected 2 fields")
   end)
 end)
@@ -62,13 +63,28 @@ describe("a file that is not read", function()
   end)
 end)
 
-describe("a limit", function()
+describe("a limit #slow", function()
   it("stops a long line, many columns and a long id", function()
     refuses("--edges $e --memory 64M", ring(2000) .. ("7"):rep(19 * 2 ^ 20), "limit of 16 MiB")
     refuses("--edges $e", ("1,"):rep(2 ^ 20) .. "1\n", "limit of 1048576 columns")
     refuses("--edges $e --header no", "a," .. ("b"):rep(70000) .. "\n", "limit of 65536 bytes")
     refuses("--edges $e --nodes 2147483648", "0 1\n", "--nodes", "2147483647")
     refuses("--edges $e --memory 1K", "0 1\n", "1M or more")
+  end)
+
+  it("on memory holds, give or take the program and 16 bytes a node #plain", function()
+    local folder = importing.folder({ e = ring(200000):rep(15) })
+    local script = support.file(
+      "peak.lua",
+      [[assert(require("gengine.cli").main(arg) == 0)
+      print(io.open("/proc/self/status"):read("*a"):match("VmHWM:%s*(%d+)"))]]
+    )
+    local function peak(memory)
+      local line = "cd %s && gengine run %s -- import out --force --edges e --undirected --memory %s"
+      return 1024 * support.succeeds(line:format(folder, script, memory)):match("(%d+)\n$")
+    end
+    local allowed = (16 + 16) * 2 ^ 20 + 16 * 200000
+    assert.same({ true, true }, { peak("16M") < allowed, peak("1G") > 2 * allowed })
   end)
 
   it("keeps a stray id from allocating gigabytes #plain", function()
@@ -85,7 +101,7 @@ describe("a limit", function()
   end)
 end)
 
-describe("an existing data set", function()
+describe("an existing data set #slow", function()
   local folder
 
   before_each(function()

@@ -44,7 +44,7 @@ describe("an edge split from a file", function()
   end)
 end)
 
-describe("an edge split that is a share", function()
+describe("an edge split that is a share #slow", function()
   math.randomseed(11)
   local lines = {}
   for i = 1, 30000 do

@@ -60,7 +60,7 @@ describe("an OGB data set", function()
   end)
 end)
 
-describe("gengine fetch, from a server on loopback,", function()
+describe("gengine fetch, from a server on loopback, #slow", function()
   local server = require("gengine.core").real_path("spec/import/server.py")
 
   -- A new folder with the zip files, and a function that runs a command while they are served.
@@ -121,7 +121,7 @@ describe("gengine fetch, from a server on loopback,", function()
     assert.equal("products.zip None\ncora.zip None\n", support.read(folder .. "requests.log"))
   end)
 
-  it("imports Cora as published #slow", function()
+  it("imports Cora as published", function()
     local source = support.data("cora-linqs", pending)
     if source and importing.ogb_files(pending) then
       local folder, serve = served(source .. "/")

@@ -62,7 +62,7 @@ describe("public data:", function()
     contains(report, "add --undirected")
   end)
 
-  with("facebook", "Facebook, which then trains", function(folder)
+  with("facebook", "Facebook, which then trains #plain", function(folder)
     local line = "--edges $facebook_edges.csv --node x=$facebook.json --node y=$facebook_target.csv@page_type"
       .. " --id-column id --dtype x=f16 --split train=0.05 --split valid=0.01 --split test=rest --undirected"
     local data, report, out = run(line, folder)

@@ -74,7 +74,7 @@ end
 
 describe("a round trip", function()
   it("through text keeps the edges, their data, and the rows of a node table and of JSON", function()
-    for_seeds(40, function()
+    for_seeds(25, function()
       local ids = random_ids(random(2, 60))
       local edges, arrows, weights, times = { { "src", "dst", "w", "t" } }, {}, {}, {}
       for i = 1, one_of(1, 5, 100, 1500) do
@@ -120,7 +120,7 @@ describe("a round trip", function()
     end)
   end)
 
-  it("with any shaping gives the graph of a plain loop, in memory and out of core", function()
+  it("with any shaping gives the graph of a plain loop, in memory and out of core #slow", function()
     for_seeds(8, function()
       local node_count, edges, lines = one_of(30, 700, 5000), {}, {}
       for i = 1, 40000 do

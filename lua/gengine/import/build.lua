@@ -167,6 +167,7 @@ local function build(job, draft)
     errors.fail("%s holds no edges: for a graph without any, give --nodes", plan.edges.label)
   elseif numbering.originals then
     draft:put_names("ids", numbering.originals)
+    work.close(numbering.originals.values, numbering.originals.offsets)
   end
   local labels
   for _, name in ipairs(errors.sorted_keys(node_columns)) do
@@ -175,10 +176,12 @@ local function build(job, draft)
     if column.tape then
       column.tape:discard()
     end
+    collectgarbage()
   end
   if plan.split[1] then
     splits.write(job, draft, plan.split, numbering, labels)
   end
+  core.close(labels)
   for _, split in ipairs(plan.edge_split) do
     split.tape = number_pairs(job, split.tape, numbering)
   end

@@ -355,6 +355,12 @@ function layout.read(from)
     top = top - 1
     table.insert(above, 1, #above == width - 1 and "" or table.remove(above, 1))
   end
+  for index = 1, top - 1 do
+    if #records[index] >= width and begins_with_integers(records[index]) then
+      local doubt = "line %d: it looks like data, and lies above the table on line %d: --skip %d ignores it"
+      errors.fail(doubt, records[index].line, records[top].line, records[top].line - 1)
+    end
+  end
   ---@type ge.Layout
   local found =
     { separator = separator, decimal = ".", width = width, titles = top - 1, rows = {}, line = 1, offset = 0 }

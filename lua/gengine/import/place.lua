@@ -213,7 +213,9 @@ local function write_labels(job, draft, column, count)
     core.close(converted)
   end)
   local labels, classes = dataset.read_labels(given)
-  draft:put("node", "y", convert(labels, wanted_type(job, "y") or labels.dtype))
+  local stored = convert(labels, wanted_type(job, "y") or labels.dtype)
+  draft:put("node", "y", stored)
+  core.close(stored)
   draft.manifest.classes = column.names and names.count(column.names) or classes
   if classes and classes > math.max(count, MOST_LIKELY_CLASSES) then
     local doubt = "warning: node.y: the largest label makes %s classes; --dtype y=text numbers those of a table from 0"

@@ -152,6 +152,21 @@ local function read_nodes(job, split, numbering)
   return is_mask(values) and values:nonzero():astype("i32") or numbering:find(arrays.integers(values))
 end
 
+---The nodes of a mask in ascending order, without the i64 array that `nonzero` would make. Takes over the mask.
+---@param mask ge.Array Of bool.
+---@return ge.Array
+local function nodes_of(mask)
+  local nodes, count = core.zeros("i32", { #mask > 0 and mask:sum() or 0 }), 0
+  local is_set, out = view.pointer(mask), view.pointer(nodes)
+  for node = 0, #mask - 1 do
+    if is_set[node] ~= 0 then
+      out[count], count = node, count + 1
+    end
+  end
+  core.close(mask)
+  return nodes
+end
+
 ---Shares are of the labelled nodes, and are drawn from those that no file has put in a split.
 ---@param job ge.Work
 ---@param list ge.Split[]
@@ -172,7 +187,7 @@ local function draw_shares(job, list, count, labels)
     end
   end
   drawn[#drawn + 1] = rest
-  local pool, generator = free:nonzero():astype("i32"), random(job.settings.seed, "generator", RANDOM_STREAM)
+  local pool, generator = nodes_of(free), random(job.settings.seed, "generator", RANDOM_STREAM)
   local node, start, sum = view.pointer(pool), 0, 0
   for i = #pool - 1, 1, -1 do
     local other = generator:below(i + 1)
@@ -184,9 +199,14 @@ local function draw_shares(job, list, count, labels)
     if stop > #pool or sum > 1 + 1e-9 then
       errors.fail("the splits' shares add up to more than the %s nodes that are free", units.count(#pool))
     end
-    local nodes = pool:slice(start, stop)
-    split.nodes, start = nodes:take(nodes:argsort()), stop
+    local chosen = core.zeros("bool", { count })
+    local is_chosen = view.pointer(chosen)
+    for i = start, stop - 1 do
+      is_chosen[node[i]] = 1
+    end
+    split.nodes, start = nodes_of(chosen), stop
   end
+  core.close(pool)
   local among = labels and "labelled nodes" or "nodes"
   job:note("splits: shares of the %s %s, drawn with --seed %d", units.count(total), among, job.settings.seed)
 end
@@ -197,12 +217,13 @@ end
 ---@param labels ge.Array?
 local function report(job, list, count, labels)
   local owners = core.zeros("i32", { count })
-  local owner = view.pointer(owners)
+  local owner, label_of = view.pointer(owners), labels and view.pointer(labels)
   for index, split in ipairs(list) do
-    local nodes, shared = split.nodes:view(), {}
+    local nodes, shared, unlabelled = split.nodes:view(), {}, 0
     for i = 0, #nodes - 1 do
       local earlier = owner[nodes[i]]
       shared[earlier], owner[nodes[i]] = (shared[earlier] or 0) + 1, index
+      unlabelled = unlabelled + (label_of and label_of[nodes[i]] < 0 and 1 or 0)
     end
     for other = 1, index do
       if shared[other] and other == index then
@@ -212,7 +233,6 @@ local function report(job, list, count, labels)
         job:note(facts, list[other].name, split.name, units.count(shared[other]))
       end
     end
-    local unlabelled = labels and #nodes > 0 and labels:take(split.nodes):lt(0):sum() or 0
     if unlabelled > 0 then
       job:note("warning: the split %s has %s unlabelled nodes", split.name, units.count(unlabelled))
     elseif #nodes == 0 then
@@ -240,6 +260,7 @@ function splits.write(job, draft, list, numbering, labels)
   report(job, list, numbering.count, labels)
   for _, split in ipairs(list) do
     draft:put("split", split.name, split.nodes)
+    work.close(split.nodes, split.values)
   end
 end
 

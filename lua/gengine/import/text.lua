@@ -193,6 +193,8 @@ function text.record(job, from, picks)
     layout.drop_header(found)
     tape:discard()
     tape = new_tape(job, chunks)
+  elseif found.header and recurs(found.header, picks) then
+    job:note("warning: %s has a name from its header among its values: is the header repeated?", from.label)
   end
   found.assumed, found.unsure = found.assumed or found.unsure, false
   local matrix = found.matrix
