@@ -121,7 +121,7 @@ local function sparse_parts(members, name)
     for _, part in ipairs({ "indptr", "indices", "row", "col", "data", "shape", "format" }) do
       parts[part] = members[prefix .. part .. ".npy"] and prefix .. part .. ".npy" or nil
     end
-    if parts.shape and (parts.indptr and parts.indices or parts.row and parts.col) then
+    if parts.shape and (parts.indptr and parts.indices or parts.row and parts.col or parts.format) then
       return parts
     end
   end
@@ -140,6 +140,13 @@ local function find_member(found)
     local problem = name and "it has no such member" or "name one of its members, as FILE:member"
     errors.fail("%s; it holds %s", problem, all[1] and listed or "nothing")
   end
+end
+
+---The beginning of JSON without its comments.
+---@param head string
+---@return string
+function source.without_remarks(head)
+  return (head:gsub("/%*.-%*/", ""):gsub("//[^\r\n]*", ""))
 end
 
 ---@param found ge.Source
@@ -164,8 +171,9 @@ local function find_format(found)
   if head:find("%z") then
     errors.fail("it is binary, in a format that is not known: expected text, .npy, .npz or a zip file")
   end
-  local is_json = head:match('^%s*{%s*["}]') or head:match("^%s*%[%s*[%[%]{%d]")
-  found.format = head:lower():match("^%s*%%+matrixmarket") and "market" or is_json and "json" or "text"
+  local body = source.without_remarks(head)
+  local is_json = body:match('^%s*{%s*["}]') or body:match("^%s*%[%s*[%[%]{%d]")
+  found.format = head:lower():match("^%s*[^\r\n]-%%matrixmarket") and "market" or is_json and "json" or "text"
 end
 
 ---@param job ge.Work
