@@ -4,6 +4,7 @@ Every rank maps the same folder, so a machine holds one copy of the data.
 """
 
 import argparse
+import gc
 import os
 
 import torch
@@ -28,17 +29,7 @@ def accuracy(model, loader, device):
     return (counts[0] / counts[1]).item()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", nargs="?", default="demo", help="a data set's folder, or demo")
-    parser.add_argument("--config", help="a YAML file, for a cache and its policy")
-    parser.add_argument("--epochs", type=int, default=3)
-    arguments = parser.parse_args()
-
-    device = torch.device(f"cuda:{os.environ['LOCAL_RANK']}" if torch.cuda.is_available() else "cpu")
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+def run(arguments, device):
     data = gengine.Dataset(arguments.dataset)
     # With rank and world, every rank takes the same number of steps, and each seed goes to one of them.
     shared = {"rank": dist.get_rank(), "world": dist.get_world_size(), "device": device, "config": arguments.config}
@@ -57,6 +48,22 @@ def main():
         result = accuracy(model.eval(), valid, device)
         if dist.get_rank() == 0:
             print(f"epoch {epoch}  {len(train)} steps  valid accuracy {result:.1%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", nargs="?", default="demo", help="a data set's folder, or demo")
+    parser.add_argument("--config", help="a YAML file, for a cache and its policy")
+    parser.add_argument("--epochs", type=int, default=3)
+    arguments = parser.parse_args()
+
+    device = torch.device(f"cuda:{os.environ['LOCAL_RANK']}" if torch.cuda.is_available() else "cpu")
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    # With gloo, PyTorch can deadlock if the parallel model outlives its process group.
+    run(arguments, device)
+    gc.collect()
     dist.destroy_process_group()
 
 

@@ -163,6 +163,12 @@ function python.feature(rows, cfg, settings)
   return ge.feature(rows, settings)
 end
 
+---@param array ge.Array
+---@return ge.Array
+function python.copy(array)
+  return passing(passing(array):clone())
+end
+
 ---@param ids ge.Ids
 ---@param count integer
 ---@return ge.Array

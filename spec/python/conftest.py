@@ -32,6 +32,8 @@ def cora_folder(cora, tmp_path_factory):
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     passed, failed, errors, skipped = (len(reporter.stats.get(k, [])) for k in ("passed", "failed", "error", "skipped"))
     print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

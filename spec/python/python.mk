@@ -1,14 +1,15 @@
 # The specs of the Python package. They import it from build/python, where links stand for an installation.
 
 PYTHON_TOOLS := $(CACHE)/python/bin
-PYTEST = PYTHONPATH='$(abspath $(BUILD))/python' DGLBACKEND=pytorch $(1) -m pytest -p no:cacheprovider
+PYTEST = PYTHONPATH='$(abspath $(BUILD))/python' DGLBACKEND=pytorch OMP_NUM_THREADS=1 $(1) -m pytest -p no:cacheprovider
 # Arguments for pytest, as in `make test-python PYTHON_SPECS='spec/python/test_pyg.py -k link'`.
-PYTHON_SPECS ?= spec/python
+PYTHON_SPECS ?= spec/python -n 2 --dist worksteal
 
 .PHONY: python-in-place test-python test-dgl lint-python
 
 $(PYTHON_TOOLS)/pytest:
-	$(CONDA_CREATE) '$(CACHE)/python' python=3.11 'pytorch=*=cpu*' 'pyg-lib=0.4.0=cpu*' pytorch_geometric pytest mypy dlpack
+	$(CONDA_CREATE) '$(CACHE)/python' python=3.11 'pytorch=*=cpu*' 'pyg-lib=0.4.0=cpu*' pytorch_geometric \
+	  pytest pytest-xdist mypy dlpack
 
 python-in-place: all $(PYTHON_TOOLS)/pytest
 	@$(MAKE) --no-print-directory -s $(EXTENSION) PYTHON='$(PYTHON_TOOLS)/python'

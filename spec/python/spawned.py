@@ -13,11 +13,11 @@ if MODE != "CPU":
     import rig
 
 
-def work(rank, sampler, feature):
+def work(rank, rows, sampler, feature):
     if MODE != "CPU":
         rig.current = rank
     n_id, _, (adj,) = sampler.sample(torch.arange(60))
-    assert len(adj.edge_index[0]) == 400 and torch.equal(feature[n_id], ROWS[n_id])
+    assert len(adj.edge_index[0]) == 400 and torch.equal(feature[n_id], rows[n_id]) and torch.equal(rows, ROWS)
     assert sorted(feature.csr_topo.feature_order.tolist()) == list(range(60))
     if MODE == "CPU":
         assert feature.stats()["host"]["hits"] == 10
@@ -32,4 +32,5 @@ if __name__ == "__main__":
     topo = quiver.CSRTopo(torch.from_numpy(multigraph(0)), node_count=60)
     feature = quiver.Feature(rank=0, device_list=[0, 1], device_cache_size=160, cache_policy=POLICY, csr_topo=topo)
     feature.from_cpu_tensor(ROWS)
-    torch.multiprocessing.spawn(work, (quiver.pyg.GraphSageSampler(topo, [-1], 0, mode=MODE), feature), nprocs=2)
+    sampler = quiver.pyg.GraphSageSampler(topo, [-1], 0, mode=MODE)
+    torch.multiprocessing.spawn(work, (ROWS, sampler, feature), nprocs=2)

@@ -10,7 +10,7 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 # Only a hang takes this long.
-PATIENCE = 600
+PATIENCE = 300
 
 
 def run(*command, **options):

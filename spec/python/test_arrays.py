@@ -102,6 +102,19 @@ def test_a_borrowed_tensor_lives_as_long_as_its_users_and_no_longer():
     assert alive() is None
 
 
+def test_a_column_that_torch_has_moved_is_an_error_and_is_never_read():
+    rows = torch.rand(9, 3)
+    data = holding(rows)
+    loader = gengine.Loader(data, seeds=range(9), batch_size=1, prefetch={"node": []})
+    batches = iter(loader)
+    batch = next(batches)
+    rows.share_memory_()
+    for use in (lambda: batch.node["x"], lambda: next(batches), lambda: iter(loader), lambda: data.node):
+        with pytest.raises(ValueError, match="moved the memory of column x"):
+            use()
+    assert torch.equal(torch.from_dlpack(gathered(rows, [4])), rows[4:5])
+
+
 def test_a_capsule_is_versioned_only_for_a_consumer_that_asks():
     array = gathered(BASE, [0])
     assert '"dltensor"' in repr(array.__dlpack__())

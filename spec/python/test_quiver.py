@@ -86,6 +86,12 @@ def test_without_a_topo_the_first_rows_are_cached():
     )
 
 
+def test_a_feature_keeps_its_rows_when_torch_moves_the_tensor():
+    rows = torch.rand(2**14, 1024)  # large enough for its old memory to be unmapped
+    made = feature(rows=rows)
+    assert torch.equal(rows.share_memory_()[IDS], made[IDS])
+
+
 def test_a_lua_policy_reaches_a_feature():
     made = feature(cache={"host": {"policy": "lru"}})
     for hits in (0, 2):

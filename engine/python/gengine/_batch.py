@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from . import _native
-from ._bridge import check_process
+from ._bridge import Loans, check_process
 from ._native import Array, Handle
 
 Convert = Callable[[Array], Any]
@@ -16,8 +16,8 @@ Key = str | int
 class Parts:
     """The engine's batch. It refers to none of its users, so the last of them frees it without the collector."""
 
-    def __init__(self, handle: Handle, convert: Convert | None) -> None:
-        self._handle, self._convert, self._process = handle, convert, os.getpid()
+    def __init__(self, handle: Handle, convert: Convert | None, loans: Loans) -> None:
+        self._handle, self._convert, self._process, self.loans = handle, convert, os.getpid(), loans
         self._arrays: dict[tuple[Key, ...], Any] = {}
 
     def ask(self, function: str, *arguments: Key) -> Any:
@@ -41,6 +41,7 @@ class Columns(Mapping[str, Any]):
         return sorted(self._parts.ask("column_names", self._scope))
 
     def __getitem__(self, name: str) -> Any:
+        self._parts.loans.check()
         try:
             return self._parts.array(*self._keys, name)
         except ValueError as problem:
@@ -95,8 +96,8 @@ class Block:
 class Batch:
     """A sampled neighbourhood with its rows. It, and each array taken from it, is valid for as long as it is held."""
 
-    def __init__(self, handle: Handle, convert: Convert | None = None) -> None:
-        self._parts = Parts(handle, convert)
+    def __init__(self, handle: Handle, convert: Convert | None, loans: Loans) -> None:
+        self._parts = Parts(handle, convert, loans)
 
     @property
     def epoch(self) -> int:

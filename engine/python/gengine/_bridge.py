@@ -75,6 +75,28 @@ def check_process(process: int, what: str) -> None:
         raise ValueError(f"a {what} does not survive a fork: make a new one in the child")
 
 
+def may_move(value: Any) -> bool:
+    """PyTorch frees a tensor's memory, whoever has borrowed it, when it moves the tensor to shared memory. It does so
+    for every tensor that is passed to another process."""
+    return hasattr(value, "is_shared") and value.is_contiguous() and not value.is_shared()
+
+
+class Loans:
+    """The columns that the engine reads in PyTorch's memory."""
+
+    def __init__(self, *groups: Mapping[str, Any] | None) -> None:
+        lent = [(name, rows) for group in groups for name, rows in (group or {}).items() if may_move(rows)]
+        self._places = [(name, rows.detach(), rows.data_ptr()) for name, rows in lent]
+
+    def check(self) -> None:
+        for name, rows, address in self._places:
+            if rows.data_ptr() != address:
+                raise ValueError(
+                    f"PyTorch has moved the memory of column {name}, as share_memory_() and passing it to a process do:"
+                    " call share_memory_() before you give it to gengine"
+                )
+
+
 class Stats(dict[str, Any]):
     """Counts and times under the names that Lua gives them. It prints as a table."""
 

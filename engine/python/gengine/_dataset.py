@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from ._bridge import call
+from ._bridge import Loans, call
 from ._native import Array, Handle
 
 _PYG_SPLITS = {"train_mask": "train", "val_mask": "valid", "valid_mask": "valid", "test_mask": "test"}
@@ -50,8 +50,6 @@ class Dataset:
     options of Lua's ge.graph (src, dst, indptr, indices, edge_ids, node_count). Columns are used in place.
     """
 
-    _handle: Handle
-
     def __init__(
         self,
         source: Any = None,
@@ -75,13 +73,19 @@ class Dataset:
             raise ValueError("a data set is made from a source or from its parts, not both")
         elif not isinstance(source, str | os.PathLike):
             source = _parts_of_pyg(source)
-        self._handle = call("library", "dataset", source)
+        self._dataset: Handle = call("library", "dataset", source)
+        self._loans = Loans(source["node"], source["edge"]) if isinstance(source, dict) else Loans()
 
     @classmethod
-    def _wrap(cls, handle: Handle) -> "Dataset":
+    def _wrap(cls, handle: Handle, loans: Loans) -> "Dataset":
         data = cls.__new__(cls)
-        data._handle = handle
+        data._dataset, data._loans = handle, loans
         return data
+
+    @property
+    def _handle(self) -> Handle:
+        self._loans.check()
+        return self._dataset
 
     def _graph(self, name: str) -> Any:
         return call("field", self._handle, "graph", name)
@@ -150,4 +154,4 @@ class Dataset:
 
 
 def _attach(shared: str) -> Dataset:
-    return Dataset._wrap(call("library", "attach", shared))
+    return Dataset._wrap(call("library", "attach", shared), Loans())

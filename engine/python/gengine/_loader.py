@@ -46,9 +46,13 @@ class Loader:
         # What has chosen that epoch since the latest iteration began.
         self._chosen_by: Literal["set_epoch", "state"] | None = None
 
+    def _check(self) -> None:
+        check_process(self._process, "loader")
+        self.data._loans.check()
+
     @property
     def _handle(self) -> Handle:
-        check_process(self._process, "loader")
+        self._check()
         return self._loader
 
     @property
@@ -71,9 +75,9 @@ class Loader:
         self._next_epoch, self._chosen_by = self._next_epoch + 1, None
 
         def step() -> Batch | None:
-            check_process(self._process, "loader")
+            self._check()
             handle = _native.call("next", iterator)
-            return handle and Batch(handle, self._convert)
+            return handle and Batch(handle, self._convert, self.data._loans)
 
         return iter(step, None)
 
@@ -107,7 +111,7 @@ class Loader:
     def close(self) -> None:
         """Ends the threads now, rather than with the last reference. Batches that are held stay valid."""
         if self._process == os.getpid():
-            call("method", self._handle, "close")
+            call("method", self._loader, "close")
 
     def __enter__(self) -> "Loader":  # noqa: PYI034 (typing.Self needs Python 3.11)
         return self

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
 from ._batch import Batch, Block, Key, Parts
-from ._bridge import Config, Stats, call, layers
+from ._bridge import Config, Loans, Stats, call, layers
 from ._dataset import Dataset
 from ._loader import Loader
 from ._native import Array
@@ -65,7 +65,7 @@ def is_column(name: str, value: Any) -> bool:
 
 def dataset(graph: Mapping[str, Any], node: Mapping[str, Any], edge: Mapping[str, Any]) -> Dataset:
     parts = {"graph": call("library", "graph", graph), "node": node, "edge": edge}
-    return Dataset._wrap(call("verbatim_dataset", parts))
+    return Dataset._wrap(call("verbatim_dataset", parts), Loans(node, edge))
 
 
 def device_name(device: Any) -> str:

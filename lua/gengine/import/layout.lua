@@ -22,6 +22,7 @@ local SAMPLE_ROWS, SAMPLE_BYTES, LONGEST_LINE, MOST_TITLE_ROWS = 1000, 2 ^ 17, 2
 ---@field rows ge.Record[] The first rows of data.
 ---@field header? ge.Record
 ---@field unsure? boolean The header is a row of data if its fields turn up again.
+---@field assumed? boolean The header was unsure, and none of its fields had turned up when the table was read.
 ---@field titles integer Lines of text above the table.
 ---@field line integer Where the data starts.
 ---@field offset integer
@@ -57,6 +58,13 @@ function layout.find_role(header, role)
       return position - 1
     end
   end
+end
+
+---Whether a heading is one that pandas gives to its row numbers.
+---@param name string?
+---@return boolean
+function layout.is_unnamed(name)
+  return name == "" or name == "Unnamed: 0"
 end
 
 ---@param field string?
@@ -126,10 +134,40 @@ local function read_sample(from)
   end
 end
 
+---Cuts off a comment or NetworkX's dictionary after an edge, whose words are no columns.
+---@param records ge.Record[]
+---@param has_comments boolean
+local function cut_remarks(records, has_comments)
+  for _, record in ipairs(records) do
+    for position = 3, #record do
+      local field = record[position]
+      if field:match("^{") or (has_comments and field == "#" and tonumber(record[1])) then
+        for rest = #record, position, -1 do
+          record[rest] = nil
+        end
+        break
+      end
+    end
+  end
+end
+
 ---@param record ge.Record
 ---@return boolean
 local function begins_with_integers(record)
   return record[2] ~= nil and C.spelling(record[1], ".") == "integer" and C.spelling(record[2], ".") == "integer"
+end
+
+---@param record ge.Record
+---@return string?
+local function opens_dictionary(record)
+  return record[1] and record[1]:match("^%S+ %S+ {")
+end
+
+---Whether a record's first field ends within quotes, which shows that something else separates the fields.
+---@param record ge.Record
+---@return boolean
+local function cuts_a_quote(record)
+  return record[2] ~= nil and select(2, record[1]:gsub('"', "")) % 2 == 1 and record[1]:find('%f[^%z%s,;]"') ~= nil
 end
 
 ---@param split fun(separator: string): ge.Record[]
@@ -137,13 +175,16 @@ end
 local function choose_separator(split)
   local best, best_share = nil, 0
   for _, separator in ipairs({ "\t", ";", ",", "|" }) do
-    local width, agreeing = usual_width(split(separator))
-    if width > 1 and agreeing > best_share + (best and 0.1 or 0) then
+    local records = split(separator)
+    local width, agreeing = usual_width(records)
+    if width > 1 and agreeing > math.max(best_share + (best and 0.1 or 0), share(records, cuts_a_quote)) then
       best, best_share = separator, agreeing
     end
   end
   local spaced = split(" ")
-  if not best then
+  if best == "," and share(split(best), opens_dictionary) > 0.5 then
+    return " "
+  elseif not best then
     -- A single column of text may hold spaces.
     return select(2, usual_width(spaced)) >= 0.5 and " " or "\t"
   end
@@ -219,6 +260,8 @@ local function find_top(records, width)
       return top or index, top_verdict
     elseif fits and layout.find_role(record, "source") and layout.find_role(record, "target") then
       return index, "header"
+    elseif fits and verdict == "header" and layout.find_role(record, "id") then
+      return index, "header"
     elseif fits and (not top or (verdict == "header" and top_verdict ~= "unknown")) then
       top, top_verdict = index, verdict
     end
@@ -290,6 +333,9 @@ function layout.read(from)
     while records[1] and records[1].line <= (settings.skip or 0) do
       table.remove(records, 1)
     end
+    if separator == " " then
+      cut_remarks(records, settings.comments ~= "no")
+    end
     return records
   end
   local separator = settings.separator or text:match("^[\239\187\191]*sep=([;,|\t])[\r\n]") or choose_separator(split)
@@ -308,6 +354,12 @@ function layout.read(from)
   elseif above and verdict == "data" and settings.header == "yes" then
     top = top - 1
     table.insert(above, 1, #above == width - 1 and "" or table.remove(above, 1))
+  end
+  for index = 1, top - 1 do
+    if #records[index] >= width and begins_with_integers(records[index]) then
+      local doubt = "line %d: it looks like data, and lies above the table on line %d: --skip %d ignores it"
+      errors.fail(doubt, records[index].line, records[top].line, records[top].line - 1)
+    end
   end
   ---@type ge.Layout
   local found =
@@ -359,26 +411,29 @@ function layout.doubtful_comment(found)
   end
 end
 
----The decimal mark of some columns. In "1,234" the comma may as well group thousands.
+---The decimal mark of some columns. In "1,234" the comma may as well group thousands, and so may the point of
+---"1.234" where semicolons suggest decimal commas.
 ---@param found ge.Layout
 ---@param positions integer[]
 ---@return string
 function layout.decimal_mark(found, positions)
-  local doubtful, line = nil, 0
+  local grouping, doubtful, line, has_points = found.separator == ";" and "." or ",", nil, 0, false
   for _, row in ipairs(found.rows) do
     for _, position in ipairs(positions) do
       local field = row[position + 1] or ""
-      if field:find(",", 1, true) and C.spelling(field, ",") ~= "text" then
-        if found.separator == ";" or not field:match("^[-+]?[1-9]%d?%d?,%d%d%d$") then
-          return ","
-        end
+      local mark = field:match("[.,]")
+      if mark == grouping and field:match("^[-+]?[1-9]%d?%d?[.,]%d%d%d$") then
         doubtful, line = doubtful or field, doubtful and line or row.line
+      elseif mark == "," and C.spelling(field, ",") ~= "text" then
+        return ","
+      else
+        has_points = has_points or mark == "."
       end
     end
   end
-  if doubtful then
-    local ways = "give --decimal , for a fraction, or save the file without separators between thousands"
-    errors.fail("line %d: %s may be a fraction or a whole number: %s", line, errors.show(doubtful), ways)
+  if doubtful and not (grouping == "." and has_points) then
+    local ways = "give --decimal %s for a fraction, or save the file without separators between thousands"
+    errors.fail("line %d: %s may be a fraction or a whole number: " .. ways, line, errors.show(doubtful), grouping)
   end
   return "."
 end

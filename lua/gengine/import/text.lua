@@ -2,6 +2,7 @@
 local errors = require("gengine.errors")
 local layout = require("gengine.import.layout")
 local make = require("gengine.array.make")
+local names = require("gengine.dataset.names")
 local new_tape = require("gengine.import.tape")
 local source = require("gengine.import.source")
 local units = require("gengine.units")
@@ -10,6 +11,8 @@ local work = require("gengine.import.work")
 local C = work.C
 
 local text = {}
+
+local MOST_COMPARED_NAMES = 1e5
 
 ---Columns that become one array.
 ---@class ge.Pick
@@ -94,11 +97,17 @@ end
 local function with_hints(problem, found, picks)
   local line, value, position = problem:match('^line (%d+): "(.*)" in column (%d+) is [no][ou]')
   local hints = {}
-  if value and value:match("^[-+]?%d*[.,]%d+$") and problem:match("no number$") then
+  local is_grouped = value and value:gsub("\194\160", " "):match("^[-+]?%d%d?%d?[., ']%d%d%d%f[%D][%d., ']*$")
+  if is_grouped and not problem:match("range$") then
+    return problem .. ": save the file without separators between thousands, or name the decimal mark with --decimal"
+  elseif value and value:match("^[-+]?%d*[.,]%d+$") and problem:match("no number$") then
     hints[1] = "--decimal names the decimal mark"
   elseif tonumber(problem:match("^line (%d+)")) == found.line and not found.header and not found.matrix then
     hints[1] = not problem:match("range$") and "give --header yes if this line is a header, or --skip for a title"
       or nil
+  end
+  if problem:match("^line %d+: expected %d+ fields") and not found.matrix then
+    hints[#hints + 1] = ("if the separator is not %s, give --separator"):format(errors.show(found.separator))
   end
   for _, pick in ipairs(line and picks or {}) do
     for _, picked in ipairs(pick.positions) do
@@ -161,10 +170,15 @@ local function report(job, from, found, rows)
   local header = found.header
   facts[#facts + 1] = header and ("header %s on line %d"):format(errors.show(table.concat(header, ",")), header.line)
     or "no header"
-  facts[#facts + 1] = found.titles > 0 and ("%d title lines skipped"):format(found.titles) or nil
+  facts[#facts + 1] = found.titles > 0 and ("title lines skipped: %d"):format(found.titles) or nil
   facts[#facts + 1] = found.decimal == "," and "decimal commas" or nil
   facts[#facts + 1] = from.encoding
   job:note("%s: %s", from.label, table.concat(facts, ", "))
+  if header and found.assumed and not (layout.find_role(header, "source") or layout.find_role(header, "id")) then
+    local doubt =
+      "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
+    job:note(doubt, header.line, from.label)
+  end
 end
 
 ---Reads a whole table, with an array for each pick in every chunk.
@@ -179,8 +193,10 @@ function text.record(job, from, picks)
     layout.drop_header(found)
     tape:discard()
     tape = new_tape(job, chunks)
+  elseif found.header and recurs(found.header, picks) then
+    job:note("warning: %s has a name from its header among its values: is the header repeated?", from.label)
   end
-  found.unsure = false
+  found.assumed, found.unsure = found.assumed or found.unsure, false
   local matrix = found.matrix
   if matrix and matrix.entries ~= tape.rows then
     errors.fail("it announces %d entries and holds %d: it is cut short or damaged", matrix.entries, tape.rows)
@@ -191,6 +207,36 @@ function text.record(job, from, picks)
     report(job, from, found, tape.rows)
   end
   return tape
+end
+
+---A name without case, a final point, unusual spaces or full-width letters.
+---@param name string
+---@return string
+local function plain_name(name)
+  local narrow = name:gsub("\239([\188\189])(.)", function(page, byte)
+    return string.char((page:byte() - 188) * 64 + byte:byte() - 96)
+  end)
+  return (narrow:gsub("\194\160", " "):gsub("%s+", " "):lower():gsub("%.$", ""))
+end
+
+---Names are compared byte by byte, so a slip of the hand makes another node or class.
+---@param job ge.Work
+---@param what string
+---@param list ge.Names
+function text.warn_of_near_names(job, what, list)
+  local name_at, seen, count = names.reader(list), {}, names.count(list)
+  for index = 0, count <= MOST_COMPARED_NAMES and count - 1 or -1 do
+    local name = name_at(index)
+    local key = plain_name(name)
+    -- An accent is one character with its letter or, as macOS writes it, a second. Here all accents look alike.
+    local apart, marks = key:gsub("%a\204[\128-\191]", "\1")
+    local outline, whole = apart:gsub("[\195-\199][\128-\191]", "\1")
+    local other = seen[key] or marks + whole > 0 and seen[tostring(marks == 0) .. outline]
+    if other then
+      return job:note("warning: %s: %s and %s were kept apart", what, errors.show(other), errors.show(name))
+    end
+    seen[key], seen[tostring(marks > 0) .. outline] = name, marks + whole > 0 and name or nil
+  end
 end
 
 return text

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import _torch
-from .._bridge import Config, Stats, call, layers, read_stats, to_lua
+from .._bridge import Config, Stats, call, layers, may_move, read_stats, to_lua
 from .._native import Handle
 from ._topology import CSRTopo
 
@@ -16,6 +16,11 @@ _PLACEMENTS = {"device_replicate": "replicate", "p2p_clique_replicate": "clique"
 
 def _inverse(order: Tensor) -> Tensor:
     return torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
+
+
+def _settled(rows: Any) -> Any:
+    """Quiver's scripts pass their Data to spawn beside the Feature, which moves its tensors."""
+    return call("copy", rows) if may_move(rows) else to_lua(rows)
 
 
 class Feature:
@@ -67,8 +72,8 @@ class Feature:
         )
 
     def from_cpu_tensor(self, cpu_tensor: Any) -> None:
-        """Takes the table, in place: do not write to it afterwards."""
-        rows, device, topo = to_lua(cpu_tensor), self._device(), self.csr_topo
+        """Takes the table. A tensor is copied unless it is in shared memory, and any other array is used in place."""
+        rows, device, topo = _settled(cpu_tensor), self._device(), self.csr_topo
         cfg, settings = self._config(device), dict[str, Any]()
         ranks_by_degree = call("field", cfg, "cache", "host" if device == "cpu" else "gpu", "policy") == "degree"
         if topo and len(rows) != topo.node_count:
@@ -79,7 +84,7 @@ class Feature:
             settings["order"] = torch.arange(len(rows))
         features = [call("feature", rows, cfg, settings)]
         if topo and topo._order_is_assigned:
-            features.append(call("library", "feature", topo._order, {"device": device}))
+            features.append(call("library", "feature", _settled(topo._order), {"device": device}))
         elif topo and topo._order is None:
             ranking = call("method", features[0], "order")
             topo._order = torch.arange(len(rows)) if ranking is None else _inverse(_torch.tensor(ranking).long())

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .. import _torch
 from .._batch import Batch, Block
-from .._bridge import Config, call, layers
+from .._bridge import Config, Loans, call, layers
 from .._native import Handle
 from ._topology import CSRTopo
 
@@ -58,7 +58,8 @@ class GraphSageSampler:
     def sample(self, input_nodes: Any) -> tuple[Tensor, int, list[Adj]]:
         """Gives the nodes with the seeds first, the number of seeds, and an Adj for each hop, outermost first."""
         sampler = self._sampler = self._sampler or self._open()
-        batch = Batch(call("method", sampler, "sample", _torch.within_reach(input_nodes, self.device)), _torch.tensor)
+        seeds = _torch.within_reach(input_nodes, self.device)
+        batch = Batch(call("method", sampler, "sample", seeds), _torch.tensor, Loans())
         return _torch.wide(batch._parts, "nodes"), batch.blocks[-1].dst_count, [_adj(block) for block in batch.blocks]
 
     def share_ipc(self) -> tuple[Any, ...]:
