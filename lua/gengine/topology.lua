@@ -83,6 +83,16 @@ function topology.cliques(devices)
   return cliques
 end
 
+---@param cliques integer[][]
+---@return string
+function topology.show(cliques)
+  local texts = {}
+  for i, clique in ipairs(cliques) do
+    texts[i] = "{" .. table.concat(clique, ", ") .. "}"
+  end
+  return table.concat(texts, " ")
+end
+
 ---The indices of some GPUs, or of all, in ascending order.
 ---@param given? (integer|string)[]
 ---@return integer[]
@@ -160,11 +170,7 @@ function Topology:__tostring()
       "reads " .. (peers[1] and table.concat(peers, ", ") or "no other"),
     }
   end
-  local cliques = {}
-  for i, clique in ipairs(self.cliques) do
-    cliques[i] = "{" .. table.concat(clique, ", ") .. "}"
-  end
-  local title = ("topology with the clique%s %s"):format(cliques[2] and "s" or "", table.concat(cliques, " "))
+  local title = ("topology with the clique%s %s"):format(self.cliques[2] and "s" or "", topology.show(self.cliques))
   return rows[1] and title .. "\n" .. units.table(rows, 4) or "topology without a GPU"
 end
 

@@ -191,6 +191,18 @@ describe("#cuda batches on a GPU", function()
     gpu.expect_same(expected, { gpu.contents(kept, "cuda:0"), gpu.contents(lone, "cuda:0") }, "after close")
   end)
 
+  it("go on from a snapshot that was taken on the CPU", function()
+    local data, cfg =
+      skewed(), ge.config({ device = "cpu", sampler = { fanouts = { 3 } }, loader = { batch_size = 3 } })
+    local first, second = ge.loader(data, cfg), ge.loader(data, cfg:with({ device = "cuda" }))
+    local expected = gpu.epochs(first, 1)
+    local next_batch = first:epoch(1)
+    next_batch()
+    next_batch()
+    second:resume(first:state())
+    gpu.expect_same({ unpack(expected, 3) }, gpu.epochs(second, 1), "resumed")
+  end)
+
   it("come from a data set that is on the GPU", function()
     local data, sampler = skewed(), { fanouts = { 3, 3 } }
     local expected = run(data, sampler, {}, {})

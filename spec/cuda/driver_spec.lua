@@ -21,10 +21,12 @@ end
 describe("#cuda the driver", function()
   it("makes the host wait once a batch with bounded fan-outs and a static cache", function()
     local data = support.random_dataset(120, 900)
-    local function waits(mode, fanouts, policy)
+    data.edge.weight, data.edge_split.train =
+      ge.array("f32", support.range(900)), ge.array("i32", { { 0, 1 }, { 2, 0 } })
+    local function waits(mode, fanouts, policy, changes)
       local cfg = { device = "cuda", sampler = { mode = mode, fanouts = fanouts }, loader = { batch_size = 5 } }
       cfg.cache = { gpu = { size = "20%", policy = policy } }
-      local loader = ge.loader(data, cfg)
+      local loader = ge.loader(data, ge.config(cfg):with(changes or {}))
       support.collect()
       local before = gpu.count("host_waits")
       for _ in loader:epoch(1) do -- luacheck: ignore 542
@@ -34,6 +36,8 @@ describe("#cuda the driver", function()
     end
     assert.equal(1, waits("gpu", { 3, 3, 2 }, "degree"))
     assert.equal(1, waits("uva", { 3, 3, 2 }, "degree"))
+    assert.equal(1, waits("gpu", { 3, 3 }, "degree", { sampler = { weight = "weight" } }))
+    assert.equal(1, waits("uva", { 3, 3 }, "degree", { sampler = { method = "labor" }, loader = { task = "link" } }))
     assert.equal(2, waits("gpu", { 3, -1 }, "degree"))
     assert.equal(2, waits("gpu", { 3, 3 }, "lru"))
     assert.equal(0, waits("cpu", { 3, 3 }, "degree"))
@@ -55,6 +59,31 @@ describe("#cuda the driver", function()
     assert.same({ 0, 0, 0 }, { epoch("cpu", true) })
     assert.same({ 56, 0 }, { select(2, epoch("cuda", true)) })
     assert.same({ 56, 56 }, { select(2, epoch("cuda", false)) })
+  end)
+
+  it("brings only counts and the loss back from a training step", function()
+    local data = support.random_dataset(120, 900, 40)
+    data.node.x, data.classes = ge.zeros("f32", { 120, 40 }), 256
+    local cfg = ge.config({ device = "cuda", sampler = { fanouts = { 3 } }, loader = { batch_size = 20 } })
+    local loader, model = ge.loader(data, cfg), ge.nn.sage(data, cfg)
+    local adam, before = ge.nn.adam(model), gpu.count("bytes_to_host")
+    for batch in loader:epoch(1) do
+      model:backward(batch)
+      adam:step()
+    end
+    assert.is_true((gpu.count("bytes_to_host") - before) / #loader < 512)
+  end)
+
+  it("is asked only for functions that the toolkit's own library has", function()
+    local stub = support.shell(
+      'ls "$(dirname "$(realpath "$(PATH=$PATH:/usr/local/cuda/bin command -v nvcc)")")"/../lib*/stubs/libcuda.so'
+    )
+    if stub == "" then
+      return pending("needs the toolkit's stub library")
+    end
+    local folder = support.path("")
+    local command = "ln -s %s %slibcuda.so.1 && LD_LIBRARY_PATH=%s gengine doctor"
+    support.contains(support.succeeds(command:format(stub:match("[^\n]+"), folder, folder)), "cuInit failed", " 34")
   end)
 
   it("chooses the sampling mode by free memory, and names what to lower when it runs out", function()
@@ -113,7 +142,14 @@ describe("#cuda the driver", function()
       support.contains(output, "cpu\tfalse\tcannot use device cuda", reason)
       support.contains(notices, "auto chose the CPU", reason)
     end
-    support.contains(support.succeeds("RIG_DEVICES=2 gengine doctor"), "CUDA for sm_", "CUDA 13.0", "cuda:1", "free")
+    support.contains(
+      support.succeeds("RIG_DEVICES=2 gengine doctor"),
+      "CUDA for sm_",
+      "CUDA 13.0",
+      "cuda:1",
+      "free",
+      "{0, 1}"
+    )
   end)
 
   it("is refused after a fork, and may shut down before the last array", function()

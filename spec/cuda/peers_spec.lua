@@ -85,6 +85,20 @@ describe("#cuda #slow several GPUs", function()
     on(2, "none", "peers.check_shared_samplers() peers.finish()")
   end)
 
+  it("train one model as the ranks of an MPI job, as the CPU does", function()
+    if not mpi.is_usable then
+      return pending("needs Open MPI")
+    end
+    local path = support.path("data")
+    require("gengine").generate("demo", { scale = 0.02 }):save(path)
+    local train = "gengine run examples/train.lua train.epochs=1 model.hidden=4 sampler.fanouts=[2,2] dataset=" .. path
+    local function loss(words)
+      local output = support.succeeds("RIG_DEVICES=2 " .. mpi.command(2, train .. " loader.batch_size=8 " .. words))
+      return tonumber(output:match("loss ([%d.]+)"))
+    end
+    assert.near(loss("device=cpu"), loss("device=cuda cache.gpu.size=10% cache.gpu.placement=clique"), 2e-4)
+  end)
+
   it("hold a clique's cache once for the ranks of an MPI job", function()
     if not mpi.is_usable then
       return pending("needs Open MPI")

@@ -79,6 +79,13 @@ describe("#cuda pinning", function()
     assert.is_false(data.graph:is_pinned())
   end)
 
+  it("lasts through share(), which makes no second copy #plain", function()
+    local array = ge.zeros("i32", 2 ^ 19):pin()
+    local attached = ge.attach(array:share())
+    array[3] = 7
+    assert.same({ true, 7, 7 }, { array:is_pinned(), attached[3], array:take(on_gpu({ 3 }))[0] })
+  end)
+
   it("makes queries run where their ids are", function()
     local graph = support.graph("2>1 1>0 2>1 0>1"):create_formats({ "coo" })
     support.fails(function()

@@ -1,4 +1,5 @@
 local core = require("gengine.core")
+local topology = require("gengine.topology")
 local units = require("gengine.units")
 
 ---@param path string
@@ -27,6 +28,9 @@ local function add_gpus(rows)
     local condition = usable and units.bytes(free) .. " free" or "not usable: " .. free
     local text = ("cuda:%d %s, compute %s, %s, %s"):format(index, name, capability, units.bytes(bytes), condition)
     table.insert(rows, { index == 0 and "devices" or "", text })
+  end
+  if count > 1 then
+    table.insert(rows, { "peer cliques", topology.show(topology.cliques(topology.check())) })
   end
 end
 

@@ -3,6 +3,7 @@ local core = require("gengine.core")
 local device = require("gengine.device")
 local errors = require("gengine.errors")
 local make = require("gengine.array.make")
+local place = require("gengine.array.place")
 local topology = require("gengine.topology")
 
 local memory = {}
@@ -26,9 +27,16 @@ function memory.export(array)
   elseif core.mapped_path(array) then
     shared.way, shared.fields = "file", { core.export_file(array) }
   else
+    if core.is_pinned(array) then
+      -- Pinned pages cannot move into shared memory.
+      core.unpin(array)
+      local ok, problem = pcall(core.make_shareable, array)
+      place.pin({ array })
+      assert(ok, problem)
+    end
     shared.way, shared.fields = "host", { core.export_host(array) }
     if table.remove(shared.fields) and make.bytes(array) >= LARGE then
-      local cause = "it is pinned, or is another library's: share() it before it is pinned, or load it from a file"
+      local cause = "a GPU is reading it or another library owns it: share() it earlier, or load it from a file"
       errors.notice("%s is shared through a second copy, because %s", make.label(array), cause)
     end
   end
