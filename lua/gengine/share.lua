@@ -35,9 +35,10 @@ local function export(value)
       return { kind = kind, shared = crossing.export(value) }
     end
   end
-  if type(value) ~= "table" then
-    local is_plain = type(value) == "string" or type(value) == "number" or type(value) == "boolean"
-    return is_plain and { value = value } or errors.fail("cannot share %s", errors.show(value))
+  if type(value) == "string" or type(value) == "number" or type(value) == "boolean" then
+    return { value = value }
+  elseif type(value) ~= "table" then
+    errors.fail("cannot share %s", errors.show(value))
   end
   local items = {}
   for key, item in pairs(value) do
@@ -73,7 +74,8 @@ end
 ---@param name string
 ---@return string?
 local function identity_of(name)
-  return device.index(name) and device.identity(device.index(name))
+  local index = device.index(name)
+  return index and device.identity(index)
 end
 
 ---Opens a copy of a graph that is on this very GPU. Another GPU is better served by a copy of its own.

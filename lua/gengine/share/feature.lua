@@ -84,9 +84,10 @@ end
 ---@return ge.SharedCache?
 local function replica_on(shared, name)
   local index = device.index(name)
-  for _, replica in ipairs(index and shared.replicas or {}) do
+  local identity = index and device.identity(index)
+  for _, replica in ipairs(shared.replicas) do
     for _, part in ipairs(replica.parts) do
-      if part.gpu == device.identity(index) then
+      if part.gpu == identity then
         return replica
       end
     end

@@ -54,7 +54,7 @@ function memory.import(shared, name)
   if not owner then
     errors.fail("%s is on a GPU that this process cannot see: check CUDA_VISIBLE_DEVICES", make.label(shared))
   elseif reader ~= owner and not (reader and core.gpu_can_reach(reader, owner)) then
-    errors.fail("%s is on cuda:%d, which %s cannot read: attach it there", make.label(shared), owner, name)
+    errors.fail("%s is on cuda:%d, which %s cannot read: attach it on that GPU", make.label(shared), owner, name)
   end
   return (core.import_gpu(shared.dtype, shared.shape, shared.fields[1], shared.fields[2], reader))
 end
