@@ -43,6 +43,7 @@ ge_status ge_gpu_vector_new(ge_route route, ge_gpu_memory kind, ge_dtype dtype, 
 
 ge_status ge_gpu_copy(ge_route route, const ge_array *to, const ge_array *from) {
   ge_direction direction = !ge_gpu_of(to) ? GE_TO_HOST : ge_gpu_of(from) ? GE_WITHIN_GPU : GE_TO_GPU;
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): one side is on a GPU, and the route is that GPU's
   GE_TRY(GE_ON(route.gpu, copy, route.queue, direction, ge_use(to, route.queue), ge_use(from, route.queue),
                ge_array_bytes(from)));
   if (direction == GE_WITHIN_GPU || (direction == GE_TO_GPU && ge_buffer_is_staging(from->buffer)))

@@ -180,7 +180,8 @@ describe("#cuda the driver", function()
     ["sampling links by weight"] = { sampler = { mode = "gpu", weight = "w" }, loader = { task = "link" } },
     ["staging"] = { sampler = { mode = "cpu" } },
   }) do
-    it("#slow may fail at any call of " .. name, function()
+    -- Each attempt with a cache starts a Lua state for its policy, which is too slow under the sanitizers.
+    it((changes.cache and "#plain " or "") .. "#slow may fail at any call of " .. name, function()
       local data = tiny_dataset()
       local cfg = ge.config()
         :with({ device = "cuda", sampler = { fanouts = { 2 } }, loader = { threads = 1, prefetch = { depth = 0 } } })

@@ -14,7 +14,7 @@ local LARGE = 16 * 2 ^ 20
 ---@class ge.SharedArray
 ---@field dtype ge.Dtype
 ---@field shape integer[]
----@field way "file"|"host"|"gpu"
+---@field way "empty"|"file"|"host"|"gpu"
 ---@field fields any[] What the engine's import takes.
 ---@field gpu? string The identity of the GPU that holds it.
 
@@ -24,6 +24,8 @@ function memory.export(array)
   local shared, index = { dtype = array.dtype, shape = array.shape }, core.gpu_of(array)
   if index then
     shared.way, shared.gpu, shared.fields = "gpu", device.identity(index), { core.export_gpu(array) }
+  elseif make.bytes(array) == 0 then
+    shared.way = "empty"
   elseif core.mapped_path(array) then
     shared.way, shared.fields = "file", { core.export_file(array) }
   else
@@ -47,7 +49,9 @@ end
 ---@param name? string The resolved device that will read it, if it is on a GPU.
 ---@return ge.Array
 function memory.import(shared, name)
-  if shared.way ~= "gpu" then
+  if shared.way == "empty" then
+    return (core.freeze(make.zeros(shared.dtype, shared.shape)))
+  elseif shared.way ~= "gpu" then
     return (core["import_" .. shared.way](shared.dtype, shared.shape, unpack(shared.fields)))
   end
   local owner, reader = device.find(shared.gpu), name and device.index(name)
