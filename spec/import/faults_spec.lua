@@ -63,6 +63,42 @@ describe("a file that is not read", function()
   end)
 end)
 
+describe("a file with random damage", function()
+  it("is read or refused with a message of ours, and never with an error of Lua's", function()
+    local samples = {
+      e = 'from,to,w\n1,2,0.5\n2,3,"1"\n# c\n3,1,2\n',
+      m = "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n2 1 5\n3 3 1\n",
+      n = "id;a;kind\n1;0,5;cat\n2;1;dog\n3;2;cat\n",
+      j = '{"1": [0, 3], "2": []}',
+      s = "1\n2\n",
+    }
+    local lines = {
+      e = "--edges $e --edge w=$e@-1 --undirected",
+      m = "--edges $m --edge w=$m",
+      n = "--edges $e --node x=$n@1 --node y=$n@-1 --split a=0.5",
+      j = "--edges $e --node x=$j",
+      s = "--edges $e --split a=$s --edge-split b=$e",
+    }
+    local folder, outcomes = importing.folder(samples), {}
+    math.randomseed(3)
+    for round = 1, 300 do
+      local name = ("emnjs"):sub(round % 5 + 1, round % 5 + 1)
+      local text = samples[name]
+      for _ = 1, math.random(4) do
+        local at, pick = math.random(#text + 1) - 1, math.random(18)
+        text = text:sub(1, at) .. ('\n\r\t ,;"#-.09ex{[\255'):sub(pick, pick) .. text:sub(at + math.random(4) ^ 2)
+      end
+      support.write(folder .. name, text)
+      local ok, problem = pcall(run, lines[name], folder)
+      local is_ours = ok or not (problem:find("attempt to") or problem:find("bad argument") or problem:find("nil"))
+      assert(is_ours, ("%q: %s"):format(text, ok or problem))
+      support.write(folder .. name, samples[name])
+      outcomes[ok] = true
+    end
+    assert.same({ [true] = true, [false] = true }, outcomes)
+  end)
+end)
+
 describe("a limit #slow", function()
   it("stops a long line, many columns and a long id", function()
     refuses("--edges $e --memory 64M", ring(2000) .. ("7"):rep(19 * 2 ^ 20), "limit of 16 MiB")

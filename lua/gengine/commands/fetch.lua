@@ -114,7 +114,7 @@ return {
 
   run = function(arguments)
     local known = errors.pick(KNOWN, arguments.name, "data set")
-    local out = (arguments.out or "data/" .. arguments.name):gsub("(.)/+$", "%1")
+    local out = (arguments.out or ("data/" .. arguments.name)):gsub("(.)/+$", "%1")
     local address = (arguments.mirror or known.folder):gsub("/*$", "", 1) .. "/" .. known.file
     store.check_target(out, arguments.force)
     local path = out .. ".download.zip"

@@ -119,13 +119,12 @@ end
 ---@param entries integer
 ---@return fun(first: integer, count: integer): ge.Array
 local function row_expander(stored, rows, entries)
-  local indptr = stored.shape[1] == rows + 1 and arrays.integers(C.npy_elements(stored.path, 0, rows + 1))
-  local ends, row = indptr and indptr:view(), 0
-  local whole = ends and ends[0] == 0 and ends[rows] == entries
+  local ends, row = arrays.integers(C.npy_elements(stored.path, 0, stored.shape[1])):view(), 0
+  local whole = #ends == rows + 1 and ends[0] == 0 and ends[rows] == entries
   for i = 1, whole and rows or 0 do
     whole = whole and ends[i] >= ends[i - 1]
   end
-  if not ends or not whole then
+  if not whole then
     error("it is damaged: its indptr does not fit its shape and its indices", 0)
   end
   return function(first, count)

@@ -75,10 +75,12 @@ local function origin_of(settings)
       origin[group][given.name] = given.value
     end
   end
-  origin.shaping = { self_loops = settings.self_loops or "keep" }
-  for _, flag in ipairs({ "undirected", "reverse", "dedup" }) do
-    origin.shaping[flag] = settings[flag] or false
-  end
+  origin.shaping = {
+    self_loops = settings.self_loops or "keep",
+    undirected = settings.undirected or false,
+    reverse = settings.reverse or false,
+    dedup = settings.dedup or false,
+  }
   return origin
 end
 
@@ -160,7 +162,9 @@ local function build(job, draft)
     end
   end
   for _, split in ipairs(plan.edge_split) do
-    split.tape = split.from and errors.within(split.from.label, read_edges, job, split.from, numbering).tape
+    if split.from then
+      split.tape = errors.within(split.from.label, read_edges, job, split.from, numbering).tape
+    end
   end
   numbering:settle()
   if read.tape.rows == 0 and numbering.count == 0 then

@@ -42,7 +42,8 @@ local function default_columns(job, from, found)
     return { named_source, named_target }
   elseif found.width < 2 then
     local row = found.rows[1]
-    errors.fail("line %d: expected two columns, found only %s (see --separator)", row.line, errors.show(row[1]))
+    local held = row[1] and ("only %s (see --separator)"):format(errors.show(row[1])) or "a quote that is not closed"
+    errors.fail("line %d: expected two columns, found %s", row.line, held)
   end
   return { first, first + 1 }
 end

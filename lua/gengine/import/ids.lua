@@ -222,7 +222,7 @@ function Numbering:keep(least, most, total)
     vouched = vouched or known.is_array
   end
   if not vouched and count > math.max(MOST_NODES_AN_ID * total, NODES_ALWAYS_ALLOWED) then
-    reason = reason or "the largest id is " .. errors.show(most)
+    reason = reason or ("the largest id is " .. errors.show(most))
     errors.fail("%s, with only %d ids in all: if that is right, give the count with --nodes", reason, total)
   end
   for _, use in ipairs(self.uses) do

@@ -103,8 +103,10 @@ local function read_count(job, place, what)
   end
   if counts[2] then
     errors.fail("it holds many graphs, and a data set is one")
+  elseif not counts[1] then
+    errors.fail("its list of %s counts is missing or empty", what)
   end
-  return counts[1] or errors.fail("its list of %s counts is missing or empty", what)
+  return counts[1]
 end
 
 ---@param files ge.OgbFiles
@@ -144,7 +146,7 @@ return function(job, path, plan)
     errors.fail("%s: it has %s nodes, and the limit is 2^31 - 1", path, errors.show(node_count))
   end
   plan.node_count = node_count
-  plan.edges = source.open(job, places.edge or places.edge_index or errors.fail("%s: it has no edge_index", path))
+  plan.edges = source.open(job, places.edge or places.edge_index or error(path .. ": it has no edge_index", 0))
   for _, key in ipairs(errors.sorted_keys(places)) do
     local group, name = key:match("^(%a+)_(.+)$")
     name = COLUMN_NAMES[name] or name

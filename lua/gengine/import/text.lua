@@ -131,6 +131,7 @@ function text.chunks(job, from, picks)
     C.read_stream(stream, found.offset)
     local reader = C.open_table(stream, parser_layout(found, picks, from.settings), job.block_bytes, unpack(arguments))
     while true do
+      ---@type any[]
       local results = { pcall(C.next_rows, reader) }
       if not results[1] then
         error(with_hints(results[2], found, picks), 0)
