@@ -52,6 +52,7 @@ local function protect(map, values, prefix)
       refuse_write(prefix .. tostring(key))
     end,
     __members = function()
+      ---@type table<string, any>
       local members = { totable = Config.totable, with = map == schema and Config.with or nil }
       for key in pairs(map.fields) do
         members[key] = true

@@ -61,8 +61,8 @@ function Dataset:split_edges(shares, given)
   elseif next(self.edge_split) then
     errors.fail("the data set has edge splits already: %s", table.concat(errors.sorted_keys(self.edge_split), ", "))
   end
-  local parts, kept = options.copy(self), nil
-  parts.edge_split, kept = edge_split.hold_out(whole, shares, options.read(SEEDED, given).seed)
+  local parts, held_out, kept = options.copy(self), edge_split.hold_out(whole, shares, options.read(SEEDED, given).seed)
+  parts.edge_split = held_out
   local src, dst = whole:to("cpu"):clone():find_edges(kept)
   parts.graph = graph.new({ src = src, dst = dst, node_count = whole.node_count })
   for name, column in pairs(self.edge) do

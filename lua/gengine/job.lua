@@ -118,6 +118,7 @@ function job.join()
   elseif job.rank > 0 then
     core.job_discard_output()
   end
+  ---@diagnostic disable-next-line: duplicate-set-field
   function errors.announce(text)
     if job.rank == 0 then
       announce_once(text, 0)

@@ -35,7 +35,7 @@ local loader = {}
 ---@field device string
 ---@field mode "cpu"|"uva"|"gpu" Where it samples.
 ---@field rows? ge.GpuRows
----@field context ge.PolicyContext
+---@field context ge.LoaderContext
 ---@field columns ge.LoaderColumns
 ---@field features table<string, ge.Feature>
 ---@field driven table<string, boolean> False for a cache that this loader filled and does not prefetch.
@@ -361,7 +361,7 @@ function loader.new(data, cfg, extra)
 end
 
 ---A loader without columns, whose draws no real epoch uses.
----@param told ge.PolicyContext
+---@param told ge.LoaderContext
 ---@return ge.Loader
 function loader.for_presampling(told)
   local parts, cfg, ids = context.recipe(told)

@@ -35,22 +35,12 @@ Stats.__index = Stats
 ---@alias ge.Tally table<string, number>
 
 local STAGES = { "sample", "plan", "gather", "copy", "wait", "loop" }
-local FIELDS = {
-  "batches",
-  "nodes",
-  "edges",
-  "bytes",
-  "hits",
-  "misses",
-  "refilled",
-  "disk_bytes",
-  "lazy",
-  "gpu_hits",
-  "gpu_misses",
-  "gpu_refilled",
-  "peer_hits",
-  unpack(STAGES),
-}
+---In the order in which the engine gives them.
+local COUNTS = { "hits", "misses", "refilled", "disk_bytes", "gpu_hits", "gpu_misses", "gpu_refilled", "peer_hits" }
+local FIELDS = { "batches", "nodes", "edges", "bytes", "lazy", unpack(STAGES) }
+for _, field in ipairs(COUNTS) do
+  FIELDS[#FIELDS + 1] = field
+end
 local TIER_FIELDS = { hits = true, misses = true, hit_rate = true, capacity = true, refilled = true }
 
 ---@return ge.Tally
@@ -74,8 +64,9 @@ end
 ---@param ... number The engine's counts.
 ---@return ge.Tally amounts
 function stats.with_counts(amounts, ...)
-  amounts.hits, amounts.misses, amounts.refilled, amounts.disk_bytes = ...
-  amounts.gpu_hits, amounts.gpu_misses, amounts.gpu_refilled, amounts.peer_hits = select(5, ...)
+  for i, field in ipairs(COUNTS) do
+    amounts[field] = select(i, ...)
+  end
   return amounts
 end
 

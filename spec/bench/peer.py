@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as functional
+from torch.nn import functional
 
 FILES = {"indptr": "graph/indptr", "indices": "graph/indices", "x": "node/x", "y": "node/y", "seeds": "split/train"}
 HIDDEN = 256
@@ -66,7 +66,9 @@ class DGL(Peer):
         import dgl
 
         # DGL's default of int64: with int32 ids, version 2.3 samples far too few edges from this graph.
-        return dgl.graph(("csc", (self.data["indptr"], self.data["indices"].long(), torch.tensor([], dtype=torch.int64))))
+        return dgl.graph(
+            ("csc", (self.data["indptr"], self.data["indices"].long(), torch.tensor([], dtype=torch.int64)))
+        )
 
     def epochs(self, job, workers):
         import dgl

@@ -108,7 +108,7 @@ describe("the ranks of a job #slow", function()
         model:load_state(other:state())
       end
       support.fails(function() model:backward(batch) end, "different weights")
-      support.fails(function() ge.nn.sage(data, { loader = { rank = 0, world = 3 } }) end, "loader.world is 3", "2 ranks")]]
+      support.fails(function() ge.nn.sage(data, { loader = { world = 3 } }) end, "loader.world is 3", "2 ranks")]]
     support.succeeds((mpi.script(2, script)))
   end)
 

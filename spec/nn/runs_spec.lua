@@ -39,13 +39,13 @@ describe("a checkpoint", function()
     -- Each start lives until it has written a checkpoint, and then up to 30 ms more.
     local life = [[%s & old=$(stat -c %%i.%%y %s); while kill -0 $! && [ "$(stat -c %%i.%%y %s)" = "$old" ]
       do sleep 0.002; done; sleep %.3f; kill -9 $!; wait $!]]
-    local path, latest = folder .. "killed", nil
+    local path = folder .. "killed"
     math.randomseed(15)
     for _ = 1, 20 do
       local output, code = support.shell(life:format(run:format(1000, path), path, path, 0.03 * math.random()))
       assert.equal(137, code, output)
     end
-    latest = ge.load_checkpoint(path, { loader = ge.loader(ge.dataset("demo")) })
+    local latest = ge.load_checkpoint(path, { loader = ge.loader(ge.dataset("demo")) })
     local epochs = latest.loader.epoch + 1
     support.contains(support.succeeds(run:format(epochs, path)), "resuming epoch " .. epochs - 1)
     support.succeeds(run:format(epochs, folder .. "alone"))

@@ -74,16 +74,13 @@ describe("version 1 of the draws", function()
       end
       sums[name] = sum
     end
-    assert.same(
-      {
-        uniform = 345544180,
-        replace = 4126996824,
-        weighted = 431195794,
-        weighted_replace = 3753713022,
-        labor = 430898165,
-        link = 2623720264,
-      },
-      sums
-    )
+    assert.same({
+      uniform = 345544180,
+      replace = 4126996824,
+      weighted = 431195794,
+      weighted_replace = 3753713022,
+      labor = 430898165,
+      link = 2623720264,
+    }, sums)
   end)
 end)

@@ -10,9 +10,44 @@ local seed, calls_each = tonumber(arg[1]), tonumber(arg[2])
 math.randomseed(seed)
 rawset(_G, "print", function() end)
 
-local KEYS = { "seeds", "pairs", "order", "labels", "fanouts", "weight", "seed", "src", "dst", "indptr", "indices", "graph",
-  "node", "edge", "split", "edge_split", "cache", "size", "policy", "device", "trace", "bins", "x", "y", "node_count", "epoch",
-  "index", "model", "loader", "format", "valid", "sizes", "policies", "lr", "storage", "force" }
+local KEYS = {
+  "seeds",
+  "pairs",
+  "order",
+  "labels",
+  "fanouts",
+  "weight",
+  "seed",
+  "src",
+  "dst",
+  "indptr",
+  "indices",
+  "graph",
+  "node",
+  "edge",
+  "split",
+  "edge_split",
+  "cache",
+  "size",
+  "policy",
+  "device",
+  "trace",
+  "bins",
+  "x",
+  "y",
+  "node_count",
+  "epoch",
+  "index",
+  "model",
+  "loader",
+  "format",
+  "valid",
+  "sizes",
+  "policies",
+  "lr",
+  "storage",
+  "force",
+}
 
 local function wrong_values()
   local world, circle = new_world(), {}
@@ -22,15 +57,71 @@ local function wrong_values()
     spent, spent_rows, spent_view = batch, batch.node.x, batch.nodes:view()
   end
   closed_loader:close()
-  local values = { 0, 1, 2, -1, 0.5, 2 ^ 31, 2 ^ 32 + 1, -2 ^ 31 - 1, 2 ^ 53, 1e300, math.huge, 0 / 0, 5LL, true, false,
-    "", "x", "f32", "cpu", "cuda:99", "total", "a\0b", "%s%n", ("long"):rep(2000), {}, { 0, 1 }, { -1 }, { 2 ^ 40, 2 ^ 40 },
-    { "x" }, { {} }, { { 0, 1 }, { 2 } }, { { 0, 1 } }, circle, setmetatable({}, {}), function() error("planted", 0) end, function() return 1 end,
-    coroutine.create(error), io.stdin, require("ffi").new("int[2]"), closed_loader, spent, spent_rows, spent_view,
-    ge.zeros("i32", { 0 }), ge.zeros("f32", { 3, 0 }), ge.zeros("f16", { 2, 2, 2 }), ge.array("i64", { 2 ^ 40, -3 }),
-    ge.array("i32", { 1, 0 }), ge.array("i32", { { 1, 0 } }), ge.array("bool", { true }), ge.array("f64", { 0 / 0 }),
-    ge.graph({ src = {}, dst = {} }), world.loader:state() }
+  local values = {
+    0,
+    1,
+    2,
+    -1,
+    0.5,
+    2 ^ 31,
+    2 ^ 32 + 1,
+    -2 ^ 31 - 1,
+    2 ^ 53,
+    1e300,
+    math.huge,
+    0 / 0,
+    require("ffi").new("int64_t", 5),
+    true,
+    false,
+    "",
+    "x",
+    "f32",
+    "cpu",
+    "cuda:99",
+    "total",
+    "a\0b",
+    "%s%n",
+    ("long"):rep(2000),
+    {},
+    { 0, 1 },
+    { -1 },
+    { 2 ^ 40, 2 ^ 40 },
+    { "x" },
+    { {} },
+    { { 0, 1 }, { 2 } },
+    { { 0, 1 } },
+    circle,
+    setmetatable({}, {}),
+    function()
+      error("planted", 0)
+    end,
+    function()
+      return 1
+    end,
+    coroutine.create(error),
+    io.stdin,
+    require("ffi").new("int[2]"),
+    closed_loader,
+    spent,
+    spent_rows,
+    spent_view,
+    ge.zeros("i32", { 0 }),
+    ge.zeros("f32", { 3, 0 }),
+    ge.zeros("f16", { 2, 2, 2 }),
+    ge.array("i64", { 2 ^ 40, -3 }),
+    ge.array("i32", { 1, 0 }),
+    ge.array("i32", { { 1, 0 } }),
+    ge.array("bool", { true }),
+    ge.array("f64", { 0 / 0 }),
+    ge.graph({ src = {}, dst = {} }),
+    world.loader:state(),
+  }
   for _, group in ipairs(catalog) do
-    values[#values + 1] = not group.value and group.variable ~= "cache" and group.variable ~= "hooks" and world[group.variable] or nil
+    values[#values + 1] = not group.value
+        and group.variable ~= "cache"
+        and group.variable ~= "hooks"
+        and world[group.variable]
+      or nil
   end
   return values
 end
@@ -53,7 +144,8 @@ local function example_arguments(group, entry)
   end
   world.capture, world.owner = capture, owner
   local call = entry.name:gsub("%p", "%%%0") .. (group.value and "%f[^%w_]" or "%(")
-  local code = entry.doc.example:gsub("%f[%w]" .. call, group.value and "capture" or "capture(owner, "):gsub(", %)", ")")
+  local code =
+    entry.doc.example:gsub("%f[%w]" .. call, group.value and "capture" or "capture(owner, "):gsub(", %)", ")")
   local _, caught = pcall(run, code)
   return type(caught) == "table" and caught.n and caught or { n = 1, not group.value and owner or nil }
 end

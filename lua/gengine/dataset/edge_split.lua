@@ -1,6 +1,7 @@
 -- Edge splits: named pairs of nodes. Those of every split but "train" are held out, and so absent from the graph.
 local core = require("gengine.core")
 local errors = require("gengine.errors")
+local ffi = require("ffi")
 local make = require("gengine.array.make")
 local new_random = require("gengine.random")
 local place = require("gengine.array.place")
@@ -43,7 +44,7 @@ function edge_split.read(name, given, graph)
   local ends, is_edge = pairs:view(), edge_split.edge_test(graph)
   for at = 0, name == "train" and -1 or #ends - 1, 2 do
     if is_edge(ends[at], ends[at + 1]) then
-      local text = "edge split %s holds %d -> %d, which is in the graph, where a model would see it: use data:split_edges"
+      local text = "edge split %s holds %d -> %d, which a model would see in the graph: use data:split_edges"
       errors.fail(text, name, ends[at], ends[at + 1])
     end
   end
@@ -57,7 +58,7 @@ end
 ---@return integer count
 local function find_links(graph, ends)
   local keys, link_of, count = make.zeros("i64", graph.edge_count), make.zeros("i64", graph.edge_count):view(), 0
-  local key, nodes = keys:view({ raw = true }), graph.node_count + 0LL
+  local key, nodes = keys:view({ raw = true }), ffi.new("int64_t", graph.node_count) --[[@as integer]]
   for edge = 0, graph.edge_count - 1 do
     key[edge] = nodes * math.min(ends[2 * edge], ends[2 * edge + 1]) + math.max(ends[2 * edge], ends[2 * edge + 1])
   end

@@ -128,11 +128,12 @@ local OPTIONS = options.extend(input.OPTIONS, {
   { "lookahead", options.integer(0, 0, 1e6) },
 })
 
----Samples the batches that a loader with this config would give. It reads no features.
+---Samples the batches that a loader with this config would give, and takes its `seeds`, `pairs` and `order`. It reads
+---no features.
 ---Example: ge.record_trace(data, cfg, { epochs = 2 })
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike
----@param given? { epochs: integer?, lookahead: integer? } And a loader's `seeds`, `pairs` or `order`. `lookahead` adds batches at the end.
+---@param given? { epochs: integer?, lookahead: integer? } `lookahead` adds batches at the end.
 ---@return ge.Trace
 function trace.record(data, cfg, given)
   dataset.check(data, "a trace's first argument")

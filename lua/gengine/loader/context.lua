@@ -7,6 +7,11 @@ local schema = require("gengine.config.schema")
 
 local context = {}
 
+---@class ge.LoaderContext: ge.PolicyContext
+---@field task? string
+---@field weight? string
+---@field weights? ge.Array
+
 ---The keys that decide which nodes a batch has.
 local KEYS = {
   sampler = { "fanouts", "expand", "replace", "weight", "method", "layer_dependency", "batch_dependency" },
@@ -36,7 +41,7 @@ end
 ---@param data ge.Dataset
 ---@param cfg table
 ---@param ids ge.Array Seeds or pairs.
----@return ge.PolicyContext
+---@return ge.LoaderContext
 function context.of(data, cfg, ids)
   local ends = cfg.loader.task == "link" and 2 or 1
   local made = { graph = data.graph, seeds = ids:reshape({ ends * #ids }), seed = cfg.seed }
@@ -48,7 +53,7 @@ function context.of(data, cfg, ids)
 end
 
 ---The reverse: what makes a loader of such batches on the CPU.
----@param given ge.PolicyContext
+---@param given ge.LoaderContext
 ---@return table parts Of a data set.
 ---@return table cfg
 ---@return ge.Array ids
@@ -57,11 +62,12 @@ function context.recipe(given)
   for key, section in pairs(context.SECTION) do
     cfg[section][key] = given[key]
   end
-  local parts, ids = { graph = given.graph, edge = given.weight and { [given.weight] = given.weights } }, given.seeds
+  local parts, ids =
+    { graph = given.graph, edge = given.weight and { [given.weight] = given.weights } }, assert(given.seeds)
   if given.task == "link" then
     ids, cfg.loader.batch_size = ids:reshape({ #ids / 2, 2 }), math.ceil(given.batch_size / 2)
   end
-  return parts, cfg, assert(ids)
+  return parts, cfg, ids
 end
 
 return context

@@ -14,7 +14,7 @@ local input = {}
 ---@field seeds? ge.Ids The seeds, for `loader.task: node`.
 ---@field pairs? ge.Array|integer[][] The edges to predict, of shape [n, 2], for `loader.task: link`.
 ---@field labels? ge.Array|number[] One for each of the pairs. By default 1.
----@field order? fun(epoch: integer): ge.Ids An epoch's positions among the seeds or pairs, each once. It replaces `shuffle`.
+---@field order? fun(epoch: integer): ge.Ids Replaces `shuffle`: each position among the seeds or pairs, once.
 
 ---@class ge.CheckedInput
 ---@field ids ge.Array A vector of seeds, or a matrix of pairs.
@@ -90,13 +90,16 @@ end
 ---@return integer rank
 ---@return integer world
 function input.share(settings)
+  ---@type any, any
   local rank, world = settings.rank, settings.world
   local launch = (rank == "auto" or world == "auto") and world ~= 1 and launcher.find() or { rank = 0, world = 1 }
   world = world == "auto" and launch.world or world
   if rank == "auto" and world ~= launch.world then
     errors.fail("loader.world is %d, and this process is one of %d: set loader.rank too", world, launch.world)
   end
-  rank = rank == "auto" and launch.rank or rank
+  if rank == "auto" then
+    rank = launch.rank
+  end
   if rank >= world then
     errors.fail("loader.rank is %d, which is not below loader.world, %d", rank, world)
   end

@@ -63,14 +63,14 @@ function link.non_edges(graph, edges, seed)
     is_given[given[at] .. " " .. given[at + 1]], is_given[given[at + 1] .. " " .. given[at]] = true, true
   end
   for at = 0, #drawn - 1, 2 do
-    local tries, a, b = 0, 0, 0
+    local tries = 0
     repeat
       if tries == TRIES then
         errors.fail("the graph is too dense to draw pairs that are no edges: give auc its negatives")
       end
-      tries, a, b = tries + 1, random:below(nodes), random:below(nodes)
+      local a, b = random:below(nodes), random:below(nodes)
+      tries, drawn[at], drawn[at + 1] = tries + 1, a, b
     until not (a == b or is_given[a .. " " .. b] or is_edge(a, b) or is_edge(b, a))
-    drawn[at], drawn[at + 1] = a, b
   end
   return ends
 end

@@ -154,7 +154,7 @@ local function checked_ends(loader, pairs)
   return link.ends(pairs, class.state(loader, "loader").data.graph.node_count)
 end
 
----The score of each pair of nodes, on the host: the dot product of their embeddings. Above 0, a link is likelier than not.
+---The score of each pair of nodes, on the host: the dot product of their embeddings. Above 0, a link is likely.
 ---Example: model:score(loader, { { 0, 1 }, { 0, 2 } })
 ---@param loader ge.Loader
 ---@param pairs ge.Array|integer[][] Of shape [n, 2].

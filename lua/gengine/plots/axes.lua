@@ -45,7 +45,7 @@ end
 ---@param from_zero boolean?
 ---@return ge.Axis
 local function axis(values, is_log, from_zero)
-  local scale = is_log and math.log10 or tonumber
+  local scale = is_log and math.log10 or tonumber --[[@as fun(value: number): number]]
   local least = from_zero and not is_log and 0 or scale(values[1])
   local most = least
   for _, value in ipairs(values) do

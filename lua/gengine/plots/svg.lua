@@ -89,7 +89,7 @@ end
 return function(chart)
   local x, y = axes(chart)
   local parts, legend, longest, solid, dashed = frame(chart, x, y), LEFT + WIDTH + 18, 0, 0, 0
-  parts[#parts + 1] = chart.bars and histogram(chart.series[1].points, x, y)
+  parts[#parts + 1] = chart.bars and histogram(chart.series[1].points, x, y) or nil
   for number, series in ipairs(chart.bars and {} or chart.series) do
     local style = series.dashed and REFERENCES[dashed % #REFERENCES + 1]
       or { colour = COLOURS[solid % #COLOURS + 1], marker = MARKERS[solid % #MARKERS + 1] }

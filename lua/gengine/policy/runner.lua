@@ -12,9 +12,6 @@ local transfer = require("gengine.policy.transfer")
 ---@field batch_size? integer How many of `seeds` a batch takes.
 ---@field expand string "all" or "new".
 ---@field replace boolean Whether draws are with replacement.
----@field package task? string
----@field package weight? string
----@field package weights? ge.Array
 ---@field seed integer The seed of the draws, and of math.random.
 
 ---@class ge.PolicyRunner

@@ -7,7 +7,7 @@ local function is_whole(text)
   return loadstring(text) ~= nil
 end
 
----Makes top-level locals global, so that they outlive the line, and so that functions on it share them with later lines.
+---Makes top-level locals global, so that they outlive the line, and functions on it share them with later lines.
 ---@param source string
 ---@return string
 local function hoist_locals(source)
