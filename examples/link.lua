@@ -3,9 +3,10 @@ local ge = require("gengine")
 
 local cfg = ge.config():with({ loader = { task = "link" } })
 local data = ge.dataset(cfg.dataset)
-if not data.edge_split.test then
+if next(data.edge_split) == nil then
   data = data:split_edges({ valid = 0.05, test = 0.1 }, { seed = cfg.seed })
 end
+assert(data.edge_split.valid and data.edge_split.test, "the data set needs the edge splits valid and test, or none")
 local loader = ge.loader(data, cfg)
 local model = ge.nn.sage(data, cfg)
 local adam = ge.nn.adam(model, cfg.train)

@@ -248,6 +248,7 @@ local function assemble(given)
   for name, ends in pairs(parts.edge_split) do
     parts.edge_split[name] = edge_split.read(name, type(ends) == "string" and make.load(ends) or ends, parts.graph)
   end
+  edge_split.warn_of_overlaps(parts.edge_split)
   if parts.node.y then
     local labels, classes = dataset.read_labels(feature.rows(parts.node.y))
     parts.node.y = class.is(parts.node.y, "feature") and parts.node.y or labels

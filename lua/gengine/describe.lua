@@ -83,6 +83,18 @@ local function holdings_of(state)
       add_column(holdings, scope .. "." .. name, column, state.data[scope][name], not is_set)
     end
   end
+  local input = { name = cfg.loader.task == "link" and "pairs" or "seeds", note = "" }
+  for _, array in ipairs({ state.input.ids, state.input.labels }) do
+    add_array(input, array)
+  end
+  holdings[#holdings + 1] = input
+  if state.weights then
+    local weights = { name = "sampler.weight", note = "a copy" }
+    for _, array in ipairs(state.weights) do
+      add_array(weights, array, state.mode == "uva")
+    end
+    holdings[#holdings + 1], weights.gpu = weights, state.mode == "gpu" and weights.host or nil
+  end
   local tally, count = state.tallies.total, cfg.loader.prefetch.depth + 1
   if tally.batches > 0 then
     holdings[#holdings + 1] = {

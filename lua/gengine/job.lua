@@ -104,6 +104,9 @@ end
 local function is_expected()
   local launch = launcher.find()
   local has_server = os.getenv("PMIX_NAMESPACE") or os.getenv("PMI_FD") or os.getenv("PMI_PORT")
+  if has_server and launch.by == "torchrun" and not os.getenv("TORCHELASTIC_RUN_ID") then
+    errors.notice("RANK and WORLD_SIZE are set, so this process follows them and joins no MPI job")
+  end
   return launch.by == "mpi" and launch.world > 1 and has_server ~= nil and not os.getenv(INSIDE)
 end
 

@@ -29,6 +29,7 @@ local loader = {}
 ---@field cfg table
 ---@field input ge.CheckedInput
 ---@field orders? ge.Orders
+---@field weights? ge.Array[] As its sampler reads them.
 ---@field rank integer
 ---@field world integer
 ---@field threads integer
@@ -183,7 +184,9 @@ function Loader:epoch(epoch)
       count_batch(state, taken)
       observe.record("wait", asked, epoch, tally.batches)
       current, handed_over = batch.wrap(taken, state.source, true), core.now()
-    elseif core.loader_steps_taken(self) == #self then
+    elseif core.loader_steps_taken(self) < #self then
+      errors.fail("epoch %d ended with an error: begin it again, or resume from loader:state()", epoch)
+    else
       state.pending = { epoch = epoch + 1, step = 0 }
     end
     return current
@@ -324,7 +327,11 @@ local function open(data, cfg, given, presample)
   state.columns = columns.open(data, cfg, state.context, state.device, state.rows ~= nil)
   state.features = state.columns.node
   state.threads = threads == "auto" and math.min(core.cpu_count(), 1024) or threads
-  sampling.seed = cfg.seed
+  sampling.seed, state.weights = cfg.seed, weights
+  if sampling.batch_dependency > 1 then
+    -- The sampler counts the batches of all ranks, and each rank's cache sees only its own.
+    sampling.batch_dependency = math.min(sampling.batch_dependency * state.world, 2 ^ 31 - 1)
+  end
   for _, column in ipairs(state.columns.prefetched) do
     sampling.edge_ids = sampling.edge_ids or column.scope == "edge"
   end

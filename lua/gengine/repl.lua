@@ -8,6 +8,7 @@ local ge = require("gengine")
 local inspect = require("gengine.repl.inspect")
 local open_input = require("gengine.repl.input")
 local progress = require("gengine.progress")
+local scope = require("gengine.repl.scope")
 
 local repl = {}
 
@@ -34,7 +35,7 @@ function repl.keep_locals()
     end
   end
   for name, box in pairs(kept) do
-    rawset(_G, name, box[1])
+    scope[name] = box[1]
   end
 end
 

@@ -43,6 +43,19 @@ describe("the ranks of a job #slow", function()
     support.succeeds((mpi.script(4, script)))
   end)
 
+  it("weigh the gradients of links by each rank's pairs", function()
+    local script = [[
+      local data = ge.generate("demo", { scale = 0.05 })
+      local cfg = ge.config("sampler.fanouts=-1", "loader={task: link, negatives: 0, exclude_targets: false}")
+      local alone, given = cfg:with("loader.world=1"), { pairs = { { 0, 1 }, { 2, 3 }, { 4, 5 } } }
+      local model, reference = ge.nn.sage(data, cfg), ge.nn.sage(data, alone)
+      model:backward(ge.loader(data, cfg, given):epoch(1)())
+      reference:backward(ge.loader(data, alone, given):batch(1, 1))
+      local difference = model.gradients["1.root"] - reference.gradients["1.root"]
+      assert(difference:max() < 1e-5 and difference:min() > -1e-5 and model.gradients["1.root"]:max() > 1e-2)]]
+    support.succeeds((mpi.script(2, script)))
+  end)
+
   it("end with the same weights, whether the table is sharded or not and over either transport", function()
     local script = OPEN
       .. [[

@@ -197,7 +197,7 @@ describe("a snapshot", function()
     refuses("sampler.fanouts was [3, 2], and here is [3, 3]", "sampler.fanouts=3,3", {})
     refuses("loader.world was 1, and here is 2", { loader = { rank = 0, world = 2 } }, {})
     refuses("loader.shuffle was replaced by an order", {}, {}, { seeds = data.split.train })
-    refuses("other data: graph.indices", {}, { graph = support.random_graph(600, 6000) })
+    refuses("other data: graph.", {}, { graph = support.random_graph(600, 6000) })
     refuses("other data: node.x", {}, { node = { x = data.node.x * 2 } })
     refuses("other data: seeds", {}, {}, { seeds = support.range(200), order = rotation(200) })
     refuses("another order of epoch 1", {}, {}, {
@@ -210,6 +210,31 @@ describe("a snapshot", function()
     refuses("step 99 of 7", {}, {}, nil, with("step", 99))
     refuses("it has no epoch", {}, {}, nil, with("epoch", nil))
     refuses("the table that state() gives", {}, {}, nil, "text")
+  end)
+
+  it("is refused for other edge ids, weights, edge columns, labels or last batches", function()
+    local function open(changes)
+      local weight, pairs = ge.array("f32", { 1, 2, 3 }), { { 0, 1 } }
+      local graph = ge.graph({ indptr = { 0, 3, 3 }, indices = { 1, 1, 1 }, edge_ids = changes.ids or { 2, 1, 0 } })
+      weight[0] = changes.weight or 1
+      local parts = ge.dataset({ graph = graph, edge = { w = weight, t = changes.t or { 0, 0, 0 } } })
+      local cfg = base:with("sampler.weight=w", "loader.task=link", changes.cfg or {})
+      local loader = ge.loader(parts, cfg, { pairs = pairs, labels = changes.labels or { 1 } })
+      weight[0] = 1
+      return loader
+    end
+    open({}):resume(open({}):state())
+    for text, changes in pairs({
+      ["graph.edge_ids"] = { ids = { 1, 2, 0 } },
+      ["weights was"] = { weight = 5 },
+      ["edge.t"] = { t = { 0, 1, 0 } },
+      ["labels was"] = { labels = { 0 } },
+      ["drop_last"] = { cfg = { loader = { drop_last = true } } },
+    }) do
+      fails(function()
+        open(changes):resume(open({}):state())
+      end, text)
+    end
   end)
 
   it("notices a change in a large table, of which it reads pieces", function()

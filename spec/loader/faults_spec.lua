@@ -43,6 +43,7 @@ describe("a loader in trouble", function()
           local step = loader:epoch(1)
           assert.equal(30, step().seeds[0])
           fails(step, "damaged", case[1])
+          fails(step, "ended with an error")
         end
         fails(function()
           broken.graph:find_edges({ 0 })

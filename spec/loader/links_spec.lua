@@ -148,6 +148,7 @@ describe("a loader of links", function()
       ["node 5 is out of range"] = { pairs = { { 0, 5 } } },
       ["of shape [n, 2], got i64[2, 3]"] = { pairs = { { 0, 1, 2 }, { 1, 2, 3 } } },
       ["a label for each of the 1 pairs"] = { pairs = { { 0, 1 } }, labels = { 1, 1 } },
+      ["pair 1 is NaN"] = { pairs = { { 0, 1 }, { 0, 2 } }, labels = { 1, 0 / 0 } },
       ["pairs and not seeds"] = { seeds = { 0 } },
       ["pairs is nil"] = {},
     }) do
@@ -197,6 +198,14 @@ describe("edge splits", function()
     local batch = ge.loader(data, { loader = { task = "link", split = "valid", shuffle = false } }):batch(1, 1)
     assert.same(data.edge_split.valid:slice(0, 1):totable()[1], global_pairs(batch)[1])
     support.contains(tostring(data), "edge_split.test", "pairs")
+  end)
+
+  it("announce a reverse in the graph, and a link in two splits", function()
+    local script = [[local ge = require "gengine"
+      ge.dataset({ graph = ge.graph({ src = { 1, 2 }, dst = { 0, 1 } }),
+        edge_split = { test = { { 0, 1 }, { 0, 2 } }, train = { { 2, 0 } }, valid = { { 2, 2 } } } })]]
+    local _, notices = support.succeeds("gengine run " .. support.file("splits.lua", script))
+    assert.matches("^[^\n]*test: the graph has the reverse of 1 of[^\n]*\n[^\n]*test and train overlap\n$", notices)
   end)
 
   it("refuse a held-out pair that is in the graph, and shares that leave nothing", function()

@@ -17,12 +17,17 @@ describe("a checkpoint", function()
     assert.is_nil(ge.load_checkpoint(path, saved))
     saved.model:backward(saved.loader:epoch(3)())
     saved.adam:step()
-    saved.best, saved.note = 1 / 3, "true"
+    saved.note = "\255"
+    fails(function()
+      ge.save_checkpoint(path, saved)
+    end, "note is no UTF-8")
+    saved.best, saved.note, saved.adam.lr = 1 / 3, "true", 1 / 700
     ge.save_checkpoint(path, saved)
     local loaded = parts()
     local values = assert(ge.load_checkpoint(path, loaded))
     assert.same({ 1 / 3, "true", saved.loader:state() }, { values.best, values.note, loaded.loader:state() })
     assert.is_true(loaded.model.weights["1.root"]:equal(saved.model.weights["1.root"]))
+    assert.equal(1 / 700, loaded.adam.lr)
     for text, setting in pairs({ ["batch_size was 64"] = "loader.batch_size=8", ["f32[1, 64]"] = "model.hidden=8" }) do
       local other = parts(setting)
       local before = other.model:state()
@@ -82,6 +87,14 @@ describe("a model of links", function()
   it("counts the pairs in order, and a tie as half, for its AUC", function()
     local auc = require("gengine.nn.link").auc
     assert.equal(4.5 / 6, auc(ge.array("f32", { 3, 1, 2 }), ge.array("f32", { 2, 0 })))
+  end)
+
+  it("draws negatives for its AUC that are no edges, either way round", function()
+    local ends =
+      require("gengine.nn.link").non_edges(support.graph("0>1 2>0 1>3 3>2"), ge.array("i32", { 1, 2, 2, 1, 1, 2 }), 0)
+    for _, pair in ipairs(ends:reshape({ 3, 2 }):totable()) do
+      assert.same({ 0, 3 }, { math.min(unpack(pair)), math.max(unpack(pair)) })
+    end
   end)
 
   it("is refused where a model of nodes is needed, and the reverse", function()

@@ -66,7 +66,14 @@ describe("a line chart", function()
   end)
 
   it("draws flat, tiny and huge values", function()
-    for _, values in ipairs({ { 0 }, { -3, -3 }, { 1e-300, 2e-300 }, { -1e299, 1e299 }, { 2 ^ 53, 2 ^ 53 + 2 } }) do
+    for _, values in ipairs({
+      { 0 },
+      { -3, -3 },
+      { 1e-300, 2e-300 },
+      { 5e-324, 1e-323 },
+      { -1e299, 1e299 },
+      { 2 ^ 53, 2 ^ 53 + 2 },
+    }) do
       for _, plot in ipairs({ ge.plot.lines(values), ge.plot.histogram(values) }) do
         assert.is_nil((tostring(plot) .. ask(plot, "/")):match("%f[%a][ni][an][nf]%f[%A]"))
       end

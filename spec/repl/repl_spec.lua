@@ -27,6 +27,18 @@ describe("the REPL from a pipe", function()
     assert.equal("2\tnil\tlocal z = 1\tnil\tnil\n", output)
   end)
 
+  it("lets a variable have the name of a library function, which the engine keeps using", function()
+    assert.same(
+      { "7\t8\t32\n", "" },
+      { session({ "local pairs = 7", "type = 8", "pairs, type, #ge.loader(data, cfg)" }) }
+    )
+    local script = support.file("a.lua", "local pairs = 7")
+    assert.same(
+      { "7\t32\n", "" },
+      { session({ "pairs, #ge.loader(data, cfg)" }, "run -i " .. script .. " device=cpu") }
+    )
+  end)
+
   it("joins the lines of a statement, an expression and a long string", function()
     assert.equal("1\n2\n3\na\nb\n", (session({ "for i = 1, 2 do", "print(i)", "end", "1 +", "2", "[[a", "b]]" })))
   end)

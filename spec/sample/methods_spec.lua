@@ -248,6 +248,13 @@ describe("LABOR", function()
       rates[period] = loader:stats().host.hit_rate
     end
     assert.is_true(rates[32] > rates[1] + 0.05)
+    local settings =
+      { "sampler={method: labor, batch_dependency: 4, fanouts: [2, 2]}", "cache.host={size: 10%, policy: lru}" }
+    local of_a_rank = ge.loader(data, ge.config("loader={rank: 1, world: 4, batch_size: 64}", unpack(settings)))
+    for _ in of_a_rank:epoch(1) do
+      assert(of_a_rank:stats().batches <= 8)
+    end
+    assert.is_true(of_a_rank:stats().host.hit_rate > rates[1] + 0.02)
   end)
 
   it("refuses what it does not support", function()

@@ -41,14 +41,44 @@ end
 ---@return ge.Array pairs
 function edge_split.read(name, given, graph)
   local pairs = errors.within("edge split " .. tostring(name), edge_split.pairs, given, graph.node_count)
-  local ends, is_edge = pairs:view(), edge_split.edge_test(graph)
+  local ends, is_edge, reversed = pairs:view(), edge_split.edge_test(graph), 0
   for at = 0, name == "train" and -1 or #ends - 1, 2 do
     if is_edge(ends[at], ends[at + 1]) then
       local text = "edge split %s holds %d -> %d, which a model would see in the graph: use data:split_edges"
       errors.fail(text, name, ends[at], ends[at + 1])
     end
+    reversed = reversed + (is_edge(ends[at + 1], ends[at]) and 1 or 0)
+  end
+  if reversed > 0 then
+    errors.notice(
+      "edge split %s: the graph has the reverse of %d of its pairs, which gives them away if links have no direction",
+      name,
+      reversed
+    )
   end
   return pairs
+end
+
+---@param splits table<string, ge.Array>
+function edge_split.warn_of_overlaps(splits)
+  local names, owners = errors.sorted_keys(splits), {}
+  -- Training pairs come last and are only looked up, since there may be very many.
+  table.sort(names, function(a, b)
+    return b == "train" and a ~= b or a ~= "train" and a < b
+  end)
+  for _, name in ipairs(names[2] and names or {}) do
+    local ends = splits[name]:view()
+    for at = 0, #ends - 1, 2 do
+      local low, high = math.min(ends[at], ends[at + 1]), math.max(ends[at], ends[at + 1])
+      local owner = owners[low] and owners[low][high]
+      if owner and owner ~= name then
+        errors.notice("edge splits %s and %s overlap", owner, name)
+      elseif name ~= "train" then
+        owners[low] = owners[low] or {}
+        owners[low][high] = name
+      end
+    end
+  end
 end
 
 ---Edges between the same two nodes, either way round, form a link. Loops form none.

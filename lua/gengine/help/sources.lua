@@ -85,7 +85,7 @@ local function parse(lines)
     elseif not tag then
       prose[#prose + 1] = line:sub(4)
     end
-    doc.is_private = doc.is_private or tag == "package"
+    doc.is_private = doc.is_private or tag == "package" or tag == "protected"
     doc.lines[#doc.lines + 1] = not (tag == "field" and HIDDEN[name]) and line or nil
   end
   doc.text = table.concat(prose, " ")

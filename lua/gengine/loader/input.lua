@@ -62,7 +62,11 @@ local function read_labels(given, count)
   if #array ~= count or make.width(array) ~= 1 then
     errors.fail("expected a label for each of the %d pairs, got %s", count, make.label(array))
   end
-  return (core.freeze(make.array("f32", array:reshape({ count }))))
+  local labels = make.array("f32", array:reshape({ count }))
+  if labels:eq(labels):sum() < count then
+    errors.fail("the label of pair %d is NaN", labels:eq(labels):eq(0):argmax())
+  end
+  return (core.freeze(labels))
 end
 
 ---@param data ge.Dataset

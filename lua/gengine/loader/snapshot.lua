@@ -45,13 +45,16 @@ end
 ---@param state ge.LoaderState
 ---@return table<string, string>
 local function describe_data(state)
-  local indptr, indices = core.graph_csr(state.data.graph)
+  local indptr, indices, edge_ids = core.graph_csr(state.data.graph)
   local found = { ["graph.indptr"] = digest(indptr), ["graph.indices"] = digest(indices) }
+  found["graph.edge_ids"] = edge_ids and digest(edge_ids) or "none"
+  found.weights = state.weights and digest(state.weights[1]) or "none"
   found[state.cfg.loader.task == "link" and "pairs" or "seeds"] = digest(state.input.ids, true)
   found.labels = state.input.labels and digest(state.input.labels, true) or "none"
   for _, scope in ipairs({ "node", "edge" }) do
     for name, column in pairs(state.columns[scope]) do
-      found[scope .. "." .. name] = digest(feature.rows(column))
+      -- A rank's file need hold only its own part of a sharded table.
+      found[scope .. "." .. name] = (column.storage == "sharded" and make.label or digest)(feature.rows(column))
     end
   end
   return found
@@ -117,12 +120,23 @@ local function read(given)
   return saved
 end
 
----Columns that only one side has make no difference to those of the other.
+---A column that only one side has makes no difference, and one that has no checksum is compared by its shape.
+---@param key string
+---@param saved any
+---@param own string
+---@return boolean
+local function agree(key, saved, own)
+  if saved == own or not (key:match("^node%.") or key:match("^edge%.")) then
+    return saved == own
+  end
+  return saved == nil or saved == own:match("^.-%]") or tostring(saved):match("^.-%]") == own
+end
+
 ---@param saved table<string, any>
 ---@param own table<string, string>
 local function compare(saved, own)
   for _, key in ipairs(errors.sorted_keys(own)) do
-    if saved[key] ~= own[key] and (saved[key] ~= nil or not (key:match("^node%.") or key:match("^edge%."))) then
+    if not agree(key, saved[key], own[key]) then
       errors.fail("%s was %s, and here is %s", key, saved[key] == nil and "absent" or tostring(saved[key]), own[key])
     end
   end

@@ -11,7 +11,7 @@ local Stateful = require("gengine.nn.state")
 ---The Adam optimiser.
 ---Example: adam.lr = adam.lr / 2
 ---@class ge.Adam: ge.Stateful
----@field lr number May be changed between steps.
+---@field lr number May be changed between steps. It is part of the state, as `weight_decay` is.
 ---@field weight_decay number The L2 penalty.
 ---@field package model ge.Sage
 local Adam = class.publish("ge.Adam", setmetatable({ kind = "optimiser" }, { __index = Stateful }))
@@ -29,6 +29,16 @@ function Adam:step()
   arrays.steps[0] = steps
 end
 
+---@protected
+function Adam:before_saving()
+  self.arrays.rates[0], self.arrays.rates[1] = self.lr, self.weight_decay
+end
+
+---@protected
+function Adam:after_loading()
+  self.lr, self.weight_decay = self.arrays.rates[0], self.arrays.rates[1]
+end
+
 ---@return string
 function Adam:__tostring()
   return ("Adam after %d steps, lr %g, weight decay %g"):format(self.arrays.steps[0], self.lr, self.weight_decay)
@@ -43,7 +53,8 @@ return function(model, train)
   if type(model) ~= "table" or not rawget(model, "gradients") then
     errors.fail("an optimiser's first argument must be a model, got %s", errors.show(model))
   end
-  local settings, arrays = options.read(schema.fields.train, train), { steps = make.zeros("i64", 1) }
+  local settings, arrays =
+    options.read(schema.fields.train, train), { steps = make.zeros("i64", 1), rates = make.zeros("f64", 2) }
   for name, weight in pairs(model.weights) do
     arrays[name .. ".first"], arrays[name .. ".second"] =
       place.zeros("f32", weight.shape, weight.device), place.zeros("f32", weight.shape, weight.device)

@@ -5,6 +5,7 @@ local core = require("gengine.core")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
 local place = require("gengine.array.place")
+local yaml = require("gengine.config.yaml")
 
 local checkpoint = {}
 
@@ -46,11 +47,14 @@ function checkpoint.save(path, parts)
   local header, arrays = { kind = KIND, format = FORMAT, parts = kinds_of(parts), values = {}, names = {} }, {}
   for _, name in ipairs(errors.sorted_keys(parts)) do
     local part, kind = parts[name], header.parts[name]
-    if kind == "value" then
+    if type(part) == "string" and yaml.parse(yaml.dump({ text = part }), path).text ~= part then
+      errors.fail("the part %s is no UTF-8 text, so it would not come back the same", name)
+    elseif kind == "value" then
       header.values[name] = part
     elseif kind == "loader" then
       header.values[name] = part:state()
     else
+      part:before_saving()
       for _, key in ipairs(errors.sorted_keys(part.arrays)) do
         table.insert(header.names, name .. "/" .. key)
         table.insert(arrays, place.on_host(part.arrays[key]))

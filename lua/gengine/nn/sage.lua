@@ -24,6 +24,7 @@ local Stateful = require("gengine.nn.state")
 ---@field gradients table<string, ge.Array> Those of the latest `backward`, by the same names.
 ---@field device string Where its weights are.
 ---@field package layers ge.Layer[]
+---@field package parallel? ge.Parallel
 ---@field package column string
 ---@field package dropout number
 ---@field package seed integer
@@ -68,6 +69,13 @@ function Sage:backward(batch)
     return self.parallel:average(loss, is_link and #batch.pairs or place.on_host(batch.seed.y):gt(-1):sum())
   end
   return loss
+end
+
+---@protected
+function Sage:after_loading()
+  if rawget(self, "parallel") then
+    self.parallel.weights_are_new = true
+  end
 end
 
 ---@package

@@ -10,14 +10,21 @@ local FORMAT = 1
 ---@class ge.Stateful
 ---@field protected kind string
 ---@field protected arrays table<string, ge.Array>
----@field protected parallel? ge.Parallel
 local Stateful = {}
+
+---These two are for what is kept outside `arrays`.
+---@protected
+function Stateful.before_saving(_) end
+
+---@protected
+function Stateful.after_loading(_) end
 
 ---A copy of everything that training changes, by name.
 ---Example: local best = model:state()
 ---@return table<string, ge.Array>
 function Stateful:state()
   class.receiver(self, Stateful, "a model or an optimiser")
+  self:before_saving()
   local copies = {}
   for name, array in pairs(self.arrays) do
     copies[name] = array:clone()
@@ -51,9 +58,7 @@ function Stateful:load_state(state)
   for name, array in pairs(self.arrays) do
     place.overwrite(array, make.expect(state[name], name))
   end
-  if rawget(self, "parallel") then
-    self.parallel.weights_are_new = true
-  end
+  self:after_loading()
 end
 
 ---Writes the state to a file.
@@ -61,6 +66,7 @@ end
 ---@param path string
 function Stateful:save(path)
   class.receiver(self, Stateful, "a model or an optimiser")
+  self:before_saving()
   local names, arrays = errors.sorted_keys(self.arrays), {}
   for i, name in ipairs(names) do
     arrays[i] = place.on_host(self.arrays[name])

@@ -27,7 +27,7 @@ local MOST_STEPS = 6
 ---@return number[]
 local function round_ticks(least, most, smallest_step)
   if most - least <= 1e-12 * math.max(math.abs(most), 1e-290) then
-    most = least + math.max(math.abs(least) / 10, least == 0 and 1 or smallest_step)
+    most = least + math.max(math.abs(least) / 10, math.abs(least) < 1e-290 and 1 or smallest_step)
   end
   local rough, step, ticks = most / MOST_STEPS - least / MOST_STEPS, 0, {}
   for _, factor in ipairs({ 10, 5, 2, 1 }) do

@@ -1,4 +1,5 @@
 -- Turns what was typed into a function.
+local scope = require("gengine.repl.scope")
 
 ---Whether `text` is a whole chunk, so that what follows it is at the top level.
 ---@param text string
@@ -44,12 +45,12 @@ return function(source)
     local opening = "return (...)(" .. source:gsub(";%s*$", "")
     local framed = loadstring(opening .. ")", "=input") or loadstring(opening .. "\n)", "=input") or expression
     return function()
-      return framed(pass)
+      return setfenv(framed, scope)(pass)
     end
   end
   local statements, problem = loadstring(source, "=input")
   if statements then
-    return loadstring(hoist_locals(source), "=input")
+    return setfenv(assert(loadstring(hoist_locals(source), "=input")), scope)
   end
   return nil, problem, (problem .. "\n"):find("'<eof>'\n") ~= nil or (as_expression .. "\n"):find("'<eof>'\n") ~= nil
 end

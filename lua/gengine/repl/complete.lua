@@ -2,6 +2,7 @@
 local class = require("gengine.class")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
+local scope = require("gengine.repl.scope")
 local view = require("gengine.array.view")
 
 local KEYWORDS =
@@ -10,7 +11,7 @@ local KEYWORDS =
 ---@param path string Such as "batch.blocks[1]".
 ---@return any
 local function evaluate(path)
-  local value = _G ---@type any
+  local value = scope ---@type any
   for step in path:gmatch("[%w_]+") do
     value = value[tonumber(step) or step]
   end
