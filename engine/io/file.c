@@ -20,8 +20,11 @@ static void unmap(ge_buffer *buffer) {
 
 static ge_status map_descriptor(int descriptor, const char *path, ge_mapping *mapping) {
   struct stat info;
-  if (fstat(descriptor, &info) != 0 || !realpath(path, mapping->path))
+  if (fstat(descriptor, &info) != 0)
     return ge_fail_system("read", path);
+  /* A temporary file behind /dev/fd may have no name of its own. */
+  if (!realpath(path, mapping->path))
+    snprintf(mapping->path, sizeof mapping->path, "%s", path);
   if (!S_ISREG(info.st_mode))
     return ge_fail(GE_IO_ERROR, "%s: expected a file, found a %s", path,
                    S_ISDIR(info.st_mode) ? "folder" : "pipe or a device");

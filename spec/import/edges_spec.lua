@@ -81,6 +81,12 @@ describe("an edge list in text", function()
     assert.same({ "0>1 1>2", { 5, 6 } }, { edges(ge.dataset(out)), ge.dataset(out).edge.w:totable() })
   end)
 
+  it("or in an array may be an open file without a name", function()
+    local folder = importing.folder({ ["e.npy"] = ge.array("i32", { { 0, 1 }, { 1, 2 }, { 2, 0 } }) })
+    support.succeeds(("cd %s && exec 3<e.npy && rm e.npy && gengine import out --edges /dev/fd/3"):format(folder))
+    assert.equal("0>1 1>2 2>0", edges(ge.dataset(folder .. "out")))
+  end)
+
   it("may have a name with : and @ in it", function()
     assert.equal("1>0", edges((run("--edges $a:b@c.csv@1,0", { ["a:b@c.csv"] = "0,1\n" }))))
   end)
