@@ -14,7 +14,7 @@ local LARGE = 16 * 2 ^ 20
 ---@class ge.SharedArray
 ---@field dtype ge.Dtype
 ---@field shape integer[]
----@field way "file"|"host"|"gpu"
+---@field way "empty"|"file"|"host"|"gpu"
 ---@field fields any[] What the engine's import takes.
 ---@field gpu? string The identity of the GPU that holds it.
 
@@ -24,6 +24,8 @@ function memory.export(array)
   local shared, index = { dtype = array.dtype, shape = array.shape }, core.gpu_of(array)
   if index then
     shared.way, shared.gpu, shared.fields = "gpu", device.identity(index), { core.export_gpu(array) }
+  elseif make.bytes(array) == 0 then
+    shared.way = "empty"
   elseif core.mapped_path(array) then
     shared.way, shared.fields = "file", { core.export_file(array) }
   else
@@ -47,14 +49,16 @@ end
 ---@param name? string The resolved device that will read it, if it is on a GPU.
 ---@return ge.Array
 function memory.import(shared, name)
-  if shared.way ~= "gpu" then
+  if shared.way == "empty" then
+    return (core.freeze(make.zeros(shared.dtype, shared.shape)))
+  elseif shared.way ~= "gpu" then
     return (core["import_" .. shared.way](shared.dtype, shared.shape, unpack(shared.fields)))
   end
   local owner, reader = device.find(shared.gpu), name and device.index(name)
   if not owner then
     errors.fail("%s is on a GPU that this process cannot see: check CUDA_VISIBLE_DEVICES", make.label(shared))
   elseif reader ~= owner and not (reader and core.gpu_can_reach(reader, owner)) then
-    errors.fail("%s is on cuda:%d, which %s cannot read: attach it there", make.label(shared), owner, name)
+    errors.fail("%s is on cuda:%d, which %s cannot read: attach it on that GPU", make.label(shared), owner, name)
   end
   return (core.import_gpu(shared.dtype, shared.shape, shared.fields[1], shared.fields[2], reader))
 end
