@@ -61,8 +61,8 @@ function Dataset:split_edges(shares, given)
   elseif next(self.edge_split) then
     errors.fail("the data set has edge splits already: %s", table.concat(errors.sorted_keys(self.edge_split), ", "))
   end
-  local parts, kept = options.copy(self), nil
-  parts.edge_split, kept = edge_split.hold_out(whole, shares, options.read(SEEDED, given).seed)
+  local parts, held_out, kept = options.copy(self), edge_split.hold_out(whole, shares, options.read(SEEDED, given).seed)
+  parts.edge_split = held_out
   local src, dst = whole:to("cpu"):clone():find_edges(kept)
   parts.graph = graph.new({ src = src, dst = dst, node_count = whole.node_count })
   for name, column in pairs(self.edge) do
@@ -248,6 +248,7 @@ local function assemble(given)
   for name, ends in pairs(parts.edge_split) do
     parts.edge_split[name] = edge_split.read(name, type(ends) == "string" and make.load(ends) or ends, parts.graph)
   end
+  edge_split.warn_of_overlaps(parts.edge_split)
   if parts.node.y then
     local labels, classes = dataset.read_labels(feature.rows(parts.node.y))
     parts.node.y = class.is(parts.node.y, "feature") and parts.node.y or labels

@@ -104,6 +104,9 @@ end
 local function is_expected()
   local launch = launcher.find()
   local has_server = os.getenv("PMIX_NAMESPACE") or os.getenv("PMI_FD") or os.getenv("PMI_PORT")
+  if has_server and launch.by == "torchrun" and not os.getenv("TORCHELASTIC_RUN_ID") then
+    errors.notice("RANK and WORLD_SIZE are set, so this process follows them and joins no MPI job")
+  end
   return launch.by == "mpi" and launch.world > 1 and has_server ~= nil and not os.getenv(INSIDE)
 end
 
@@ -118,6 +121,7 @@ function job.join()
   elseif job.rank > 0 then
     core.job_discard_output()
   end
+  ---@diagnostic disable-next-line: duplicate-set-field
   function errors.announce(text)
     if job.rank == 0 then
       announce_once(text, 0)

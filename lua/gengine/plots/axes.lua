@@ -27,7 +27,7 @@ local MOST_STEPS = 6
 ---@return number[]
 local function round_ticks(least, most, smallest_step)
   if most - least <= 1e-12 * math.max(math.abs(most), 1e-290) then
-    most = least + math.max(math.abs(least) / 10, least == 0 and 1 or smallest_step)
+    most = least + math.max(math.abs(least) / 10, math.abs(least) < 1e-290 and 1 or smallest_step)
   end
   local rough, step, ticks = most / MOST_STEPS - least / MOST_STEPS, 0, {}
   for _, factor in ipairs({ 10, 5, 2, 1 }) do
@@ -45,7 +45,7 @@ end
 ---@param from_zero boolean?
 ---@return ge.Axis
 local function axis(values, is_log, from_zero)
-  local scale = is_log and math.log10 or tonumber
+  local scale = is_log and math.log10 or tonumber --[[@as fun(value: number): number]]
   local least = from_zero and not is_log and 0 or scale(values[1])
   local most = least
   for _, value in ipairs(values) do
