@@ -1,15 +1,10 @@
--- A loop in Python beside one in Lua, and gengine.pyg beside PyG. Usage: python.lua -c CONFIG PYTHON CONFIG
+-- A Python loop beside Lua's, and gengine.pyg beside PyG. Usage: python.lua -c CONFIG PEERS_FOLDER PYTHON
 local ge = require("gengine")
 local measure = require("measure")
+local versus = require("versus")
 
-local cfg, python, config_file = ge.config(), measure.quote(arg[1]), measure.quote(arg[2])
-local TUNING = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=8000000000"
+local cfg = ge.config("device=cpu")
 local ROUNDS = 3
-
-local function run(settings, script, ...)
-  local path = measure.quote((arg[0]:gsub("python%.lua$", script)))
-  return measure.output_of(table.concat({ settings, python, path, ... }, " "))
-end
 
 local function time_lua()
   local loader, times = ge.loader(ge.dataset(cfg.dataset), cfg), {}
@@ -21,19 +16,16 @@ local function time_lua()
 end
 
 local function time_python(kind)
-  local ms, edges =
-    run("", "python_loops.py", kind, config_file, measure.quote(cfg.dataset)):match("result (%S+) (%S+)")
+  local words = { arg[2], "spec/bench/python_loops.py", kind, cfg.dataset }
+  for i, word in ipairs(words) do
+    words[i] = measure.quote(word)
+  end
+  local ms, edges = measure.output_of(table.concat(words, " ")):match("result (%S+) (%S+)")
   return tonumber(ms), tonumber(edges)
 end
 
-local function time_pyg(tuned, our_edges)
-  local output, best =
-    run(tuned and TUNING or "", "peer.py", "PyG", measure.quote(cfg.dataset), tuned and "0 2" or "0"), 1 / 0
-  for ms, edges in output:gmatch("result gather %d+ (%S+) %S+ (%S+)") do
-    assert(math.abs(edges / our_edges - 1) < 0.03, "PyG sampled another number of edges, so the times do not compare")
-    best = math.min(best, tonumber(ms))
-  end
-  return best
+local function row(name, ms, remark)
+  return { name, ("%.1f"):format(ms), remark or "" }
 end
 
 measure.print_machine()
@@ -45,12 +37,14 @@ local lua, plain = measure.median(in_lua), measure.median(in_python)
 local adapter, edges = time_python("pyg")
 local rows = {
   { "", "ms", "" },
-  { "Lua loop", ("%.1f"):format(lua), "" },
-  { "gengine.Loader, to torch tensors", ("%.1f"):format(plain), ("%.0f%% of Lua's rate"):format(100 * lua / plain) },
-  { "gengine.pyg.NeighborLoader", ("%.1f"):format(adapter), "" },
+  row("Lua loop", lua),
+  row("gengine.Loader, to torch tensors", plain, ("%.0f%% of Lua's rate"):format(100 * lua / plain)),
+  row("gengine.pyg.NeighborLoader", adapter),
 }
+local job = { method = "uniform", stage = "gather", batch_size = cfg.loader.batch_size, fanouts = cfg.sampler.fanouts }
 for _, form in ipairs({ "as installed", "tuned" }) do
-  local ms = time_pyg(form == "tuned", edges)
-  rows[#rows + 1] = { "PyG's own, " .. form, ("%.1f"):format(ms), ("the adapter is %.1fx"):format(ms / adapter) }
+  local found = versus.peer("PyG", cfg.dataset, { job }, form == "tuned")[job]
+  assert(math.abs(found.edges / edges - 1) < 0.03, "PyG sampled another number of edges, so the times do not compare")
+  rows[#rows + 1] = row("PyG's own, " .. form, found.ms, ("the adapter is %.1fx"):format(found.ms / adapter))
 end
 measure.print_table("A batch of products-like (synthetic), sampled and gathered", rows, 1)

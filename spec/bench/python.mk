@@ -7,8 +7,8 @@ WITH_PACKAGE = PYTHONPATH='$(abspath $(BUILD))/python'
 
 bench: bench-python
 
-bench-python: python-in-place $(BENCH_DATA)/dataset.yaml ## Python beside Lua, and gengine.pyg beside PyG
-	@$(WITH_PACKAGE) $(call BENCH,python) '$(PYTHON_TOOLS)/python' configs/products-like.yaml
+bench-python: python-in-place $(BENCH_DATA)/dataset.yaml $(PEERS)/pyg/bin/python ## Python beside Lua, and gengine.pyg beside PyG
+	@$(WITH_PACKAGE) $(call BENCH,python) '$(PEERS)' '$(PYTHON_TOOLS)/python'
 
 bench-cora: python-in-place ## Accuracy and link AUC on the data set CORA, under gengine's loaders and PyG's
 	@for loader in gengine pyg; do echo "GraphSAGE in PyTorch with the loader of $$loader"; \

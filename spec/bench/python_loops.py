@@ -1,4 +1,4 @@
-"""Prints the ms a batch of a loop in Python, and its edges a batch. Usage: python_loops.py loader|pyg CONFIG FOLDER"""
+"""Prints the ms a batch of a loop in Python, and its edges a batch. Usage: python_loops.py loader|pyg FOLDER"""
 
 import statistics
 import sys
@@ -8,9 +8,11 @@ import torch
 
 import gengine
 
+CONFIG = "configs/products-like.yaml"
 
-def plain_loop(config, folder):
-    loader = gengine.Loader(folder, config, convert=torch.from_dlpack)
+
+def plain_loop(folder):
+    loader = gengine.Loader(folder, CONFIG, device="cpu", convert=torch.from_dlpack)
 
     def epoch():
         for batch in loader:
@@ -20,7 +22,7 @@ def plain_loop(config, folder):
     return loader, epoch
 
 
-def pyg_loop(config, folder):
+def pyg_loop(folder):
     """The same Data as peer.py gives to PyG's own loader."""
     from torch_geometric.data import Data
 
@@ -31,7 +33,7 @@ def pyg_loop(config, folder):
     columns = {name: torch.from_dlpack(stored.node[name]).clone() for name in ("x", "y")}
     data = Data(edge_index=torch.stack([indices.long(), torch.repeat_interleave(indptr.diff())]), **columns)
     seeds = torch.from_dlpack(stored.split["train"]).long()
-    loader = NeighborLoader(data, [15, 10, 5], seeds, batch_size=1024, shuffle=True, config=config)
+    loader = NeighborLoader(data, [15, 10, 5], seeds, shuffle=True, config=CONFIG)
 
     def epoch():
         for batch in loader:
@@ -41,7 +43,7 @@ def pyg_loop(config, folder):
 
 
 def main():
-    loader, epoch = {"loader": plain_loop, "pyg": pyg_loop}[sys.argv[1]](*sys.argv[2:])
+    loader, epoch = {"loader": plain_loop, "pyg": pyg_loop}[sys.argv[1]](sys.argv[2])
     times = []
     for _ in range(4):
         start = time.perf_counter()

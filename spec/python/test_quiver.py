@@ -55,6 +55,12 @@ def test_each_sample_is_a_new_draw_from_the_seed_of_torch():
     assert samples(0) == samples(0) != samples(1) and samples(0)[0] != samples(0)[1]
 
 
+def test_the_forked_workers_of_a_data_loader_each_draw_afresh():
+    sampler = quiver.pyg.GraphSageSampler(topo(), [2, 2, 2], mode="CPU")
+    loader = torch.utils.data.DataLoader([1, 2, 3] * 2, 3, collate_fn=lambda ids: sampler.sample(ids)[0], num_workers=2)
+    assert len({tuple(n_id.tolist()) for _ in range(2) for n_id in loader}) == 4
+
+
 def test_a_feature_caches_the_rows_that_feature_order_puts_first():
     graph = topo()
     made = feature(csr_topo=graph)

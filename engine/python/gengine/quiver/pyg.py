@@ -1,5 +1,6 @@
 """Quiver's sampler for PyG models."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -45,21 +46,23 @@ class GraphSageSampler:
             raise ValueError(f"mode must be UVA, GPU or CPU, got {mode!r}")
         self.csr_topo, self.sizes, self.mode, self._config = csr_topo, sizes, mode, config
         self.device = "cpu" if mode == "CPU" else device
-        self._sampler: Handle | None = self._open()
+        self._open()
 
-    def _open(self) -> Handle:
+    def _open(self) -> None:
         self.device = _torch.current_gpu() if self.device is None else self.device
         fixed = {"fanouts": self.sizes, "expand": "all", "mode": self.mode.lower()}
         settings = [{"seed": _torch.draw_seed()}, *layers(self._config), fixed]
         cfg = call("config", [*settings, {"device": _torch.device_name(self.device)}])
-        sampler: Handle = call("sampler", self.csr_topo._graph, cfg)
-        return sampler
+        self._sampler: Handle = call("sampler", self.csr_topo._graph, cfg)
+        self._process: int | None = os.getpid()
 
     def sample(self, input_nodes: Any) -> tuple[Tensor, int, list[Adj]]:
         """Gives the nodes with the seeds first, the number of seeds, and an Adj for each hop, outermost first."""
-        sampler = self._sampler = self._sampler or self._open()
+        # A forked worker would otherwise repeat the draws of every other, epoch after epoch.
+        if self._process != os.getpid():
+            self._open()
         seeds = _torch.within_reach(input_nodes, self.device)
-        batch = Batch(call("method", sampler, "sample", seeds), _torch.tensor, Loans())
+        batch = Batch(call("method", self._sampler, "sample", seeds), _torch.tensor, Loans())
         return _torch.wide(batch._parts, "nodes"), batch.blocks[-1].dst_count, [_adj(block) for block in batch.blocks]
 
     def share_ipc(self) -> tuple[Any, ...]:
@@ -71,7 +74,7 @@ class GraphSageSampler:
         """A sampler that opens at its first use, on the GPU that is current then, with a seed of its own."""
         made = cls.__new__(cls)
         made.csr_topo, made.sizes, made.mode, made._config = ipc_handle
-        made.device, made._sampler = "cpu" if made.mode == "CPU" else None, None
+        made.device, made._process = "cpu" if made.mode == "CPU" else None, None
         return made
 
     def __reduce__(self) -> tuple[Any, ...]:
