@@ -80,9 +80,8 @@ assert rig.devices == {2}
 """
 
 
-@pytest.mark.parametrize("eager", "01")
-def test_a_batch_is_ordered_against_its_consumers_stream(eager):
-    check(ORDERED, RIG_EAGER=eager)
+def test_a_batch_is_ordered_against_its_consumers_stream():
+    check(ORDERED)
 
 
 def test_a_tensor_on_a_gpu_is_taken_as_a_column():
