@@ -1,4 +1,4 @@
-/* The layouts and numbers of DLPack 1.x that gengine uses. spec/python/dlpack/layout.c checks them against
+/* The layouts and numbers of DLPack 1.x that gengine uses. spec/python/dlpack_layout.h checks them against
  * the standard's own header. */
 #pragma once
 

@@ -130,4 +130,4 @@ def test_our_declarations_match_the_header_of_dlpack():
     include = Path(sys.prefix) / "include"
     if "DLManagedTensorVersioned" not in "".join(path.read_text() for path in include.glob("dlpack/dlpack.h")):
         pytest.skip("the environment has no header of DLPack 1.x")
-    run("gcc", "-fsyntax-only", f"-I{ROOT}", f"-idirafter{include}", ROOT / "spec/python/dlpack/layout.c")
+    run("gcc", "-fsyntax-only", "-xc", f"-I{ROOT}", f"-idirafter{include}", ROOT / "spec/python/dlpack_layout.h")
