@@ -9,10 +9,13 @@ ON_RIG = $(if $(NVCC),GENGINE_TEST_GPU=1 LD_LIBRARY_PATH='$(abspath $(RIG_BUILD)
 CUDA_SPECS = $(if $(filter spec spec/,$(SPECS)),spec/cuda,$(filter spec/cuda%,$(SPECS)))
 TESTS_THE_RIG = $(and $(NVCC),$(filter spec,$(SPECS)),$(if $(SANITIZE),,yes))
 
-.PHONY: test-rig
-test-rig: all
+.PHONY: test-tools test-rig
+test-tools:
+	@$(if $(NVCC),$(MAKE) --no-print-directory -s -j$(JOBS) rig)
+
+test-rig: all $(if $(CUDA_SPECS),test-tools)
 ifneq ($(CUDA_SPECS),)
-	@$(if $(NVCC),$(MAKE) --no-print-directory -s -j$(JOBS) rig $(if $(TESTS_THE_RIG),rig-selftest))
+	@$(if $(TESTS_THE_RIG),$(MAKE) --no-print-directory -s -j$(JOBS) rig-selftest)
 	$(call run_specs,$(ON_RIG),--tags=cuda $(filter -%,$(SPECS)) $(CUDA_SPECS))
 endif
 
