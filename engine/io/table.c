@@ -169,8 +169,10 @@ static ge_status fail_width(const ge_text_table *table, ge_text record) {
 
 /* Besides empty fields, a comment may follow the last column, and so may NetworkX's {'weight': 3}. */
 static bool begins_remark(const ge_text_table *table, ge_field field) {
-  return field.length > 0 && ((*field.text == '#' && table->layout.comments == GE_SKIP_COMMENTS) ||
-                              (*field.text == '{' && table->layout.separator == ' '));
+  if (field.length > 0 && *field.text == '{')
+    return table->layout.separator == ' ' ||
+           (field.length > 1 && (field.text[1] == '\'' || field.text[1] == '}'));
+  return field.length > 0 && *field.text == '#' && table->layout.comments == GE_SKIP_COMMENTS;
 }
 
 static ge_status read_record(const ge_text_table *table, piece *part, ge_text *text) {

@@ -34,7 +34,8 @@ dataset.Dataset = Dataset
 local SPLIT_UNITS = { split = "nodes", edge_split = "pairs" }
 local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
 
----Writes the data set as a folder. One that is there is replaced only with `force`, and only by a whole one.
+---Writes the data set as a folder. One that is there is replaced only with `force`, only by a whole one, and never
+---if its folder holds anything else.
 ---Example: data:save("copy", { force = true })
 ---@param path string
 ---@param given? { force: boolean }

@@ -102,6 +102,34 @@ local function read_names(folder, manifest)
   return lists
 end
 
+---@param manifest table
+---@return string[]
+local function listed_files(manifest)
+  local paths = { "graph/indptr.npy", "graph/indices.npy", manifest.edge_ids and "graph/edge_ids.npy" or nil }
+  for _, group in ipairs({ "names", unpack(GROUPS) }) do
+    for _, name in ipairs(errors.sorted_keys(manifest[group])) do
+      paths[#paths + 1] = ("%s/%s.npy"):format(group, name)
+      paths[#paths + 1] = manifest[group][name] == "text" and ("names/%s.offsets.npy"):format(name) or nil
+    end
+  end
+  return paths
+end
+
+---A manifest that is cut short may still parse, but the checksums at its top then name files that it does not list.
+---@param folder string
+---@param manifest table
+local function check_listing(folder, manifest)
+  local listed = {}
+  for _, path in ipairs(next(manifest.checksums) and listed_files(manifest) or {}) do
+    listed[path] = manifest.checksums[path] or errors.fail("%s/dataset.yaml has no checksum for %s", folder, path)
+  end
+  for path in pairs(manifest.checksums) do
+    if not listed[path] then
+      errors.fail("%s/dataset.yaml is damaged or cut short: it has a checksum for %s, and no entry", folder, path)
+    end
+  end
+end
+
 ---Checks headers and sizes only, so a large data set opens at once.
 ---@param folder string
 ---@return table parts For ge.dataset.
@@ -123,6 +151,7 @@ function store.read(folder)
     end
     parts[group] = arrays
   end
+  check_listing(folder, manifest)
   return parts
 end
 
@@ -130,15 +159,9 @@ end
 ---@param folder string
 ---@return string[]
 function store.files(folder)
-  local manifest, paths = read_manifest(folder .. "/dataset.yaml"), { "graph/indptr.npy", "graph/indices.npy" }
-  paths[3] = manifest.edge_ids and "graph/edge_ids.npy" or nil
-  for _, group in ipairs({ "names", unpack(GROUPS) }) do
-    for _, name in ipairs(errors.sorted_keys(manifest[group])) do
-      paths[#paths + 1] = ("%s/%s.npy"):format(group, name)
-      paths[#paths + 1] = manifest[group][name] == "text" and ("names/%s.offsets.npy"):format(name) or nil
-    end
-  end
-  return paths
+  local manifest = read_manifest(folder .. "/dataset.yaml")
+  check_listing(folder, manifest)
+  return listed_files(manifest)
 end
 
 ---Reads every file of a data set that has been opened, and fails at the first that has changed.
@@ -208,13 +231,61 @@ function Draft:put_names(key, list)
   self.manifest.names[key] = list.offsets and "text" or "integers"
 end
 
----Refuses a path that holds something, unless that is a data set and `force` is set.
+---Other programs write a dataset.yaml too. One that is damaged is known by the graph beside it.
+---@param folder string
+---@return boolean
+local function is_data_set(folder)
+  local ok, written = pcall(yaml.load, folder .. "/dataset.yaml")
+  local has_graph = core.path_kind(folder .. "/graph/indptr.npy") ~= nil
+  if not ok or type(written) ~= "table" or not next(written) then
+    return has_graph and core.path_kind(folder .. "/dataset.yaml") == "file"
+  end
+  local has_format, has_counts = type(written.format) == "number", (written.node_count or written.checksums) ~= nil
+  return (has_format and has_counts) or (has_graph and (has_format or has_counts))
+end
+
+---The first entry of a data set's folder that is not its own. Where the manifest is damaged, any array may be.
+---@param folder string
+---@return string?
+local function find_stranger(folder)
+  local is_whole, paths = pcall(store.files, folder)
+  local own = { ["dataset.yaml"] = "file", graph = "folder", names = "folder" }
+  for _, group in ipairs(GROUPS) do
+    own[group] = "folder"
+  end
+  for _, path in ipairs(is_whole and paths or {}) do
+    own[path] = "file"
+  end
+  local function search(prefix)
+    local entries = core.list_folder(folder .. "/" .. prefix)
+    table.sort(entries)
+    for _, name in ipairs(entries) do
+      local path, may_be_own = prefix .. name, not is_whole and prefix ~= "" and name:match("%.npy$")
+      local kind, expected = core.path_kind(folder .. "/" .. path), own[path]
+      expected = expected or (may_be_own or name == ".DS_Store") and "file"
+      local stranger = (not expected or (kind or expected) ~= expected) and path
+        or kind == "folder" and search(path .. "/")
+      if stranger then
+        return stranger
+      end
+    end
+  end
+  return search("")
+end
+
+---Refuses a path that holds something, unless that is a data set alone and `force` is set.
 ---@param folder string
 ---@param force? boolean
 function store.check_target(folder, force)
   if core.path_kind(files.check_path(folder)) and not core.is_empty_folder(folder) then
-    if not core.path_kind(folder .. "/dataset.yaml") then
-      errors.fail("%s exists and is no data set, so it is never replaced", folder)
+    if not is_data_set(folder) then
+      local reason = core.path_kind(folder .. "/dataset.yaml") and ": its dataset.yaml is not gengine's" or ""
+      errors.fail("%s exists and is no data set, so it is never replaced%s", folder, reason)
+    end
+    local stranger = find_stranger(folder)
+    if stranger then
+      local problem = "%s holds %s, which is no part of a data set, so it is never replaced: move that away first"
+      errors.fail(problem, folder, errors.show(stranger))
     elseif not force then
       errors.fail("%s holds a data set already: replace it with --force, or {force = true} in Lua", folder)
     end

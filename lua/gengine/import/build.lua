@@ -4,6 +4,7 @@ local core = require("gengine.core")
 local errors = require("gengine.errors")
 local files = require("gengine.files")
 local held_out = require("gengine.import.held_out")
+local joins = require("gengine.import.joins")
 local marking = require("gengine.import.marks")
 local new_numbering = require("gengine.import.ids")
 local new_tape = require("gengine.import.tape")
@@ -127,6 +128,7 @@ end
 ---@param symmetric boolean?
 local function write_edges(job, draft, plan, edges, symmetric)
   for _, name in ipairs(errors.sorted_keys(plan.edge)) do
+    errors.within(plan.edge[name].label, joins.check_edge_table, job, plan.edge[name], plan.edges, edges.count)
     local column = errors.within(plan.edge[name].label, columns.of_edges, job, plan.edge[name], name)
     if column.rows ~= edges.count then
       errors.fail("%s has %d rows: expected a row for each of the %d edges", column.label, column.rows, edges.count)
@@ -173,6 +175,11 @@ local function build(job, draft)
     draft:put_names("ids", numbering.originals)
     work.close(numbering.originals.values, numbering.originals.offsets)
   end
+  local tapes = { read.tape }
+  for _, split in ipairs(plan.edge_split) do
+    tapes[#tapes + 1] = split.tape
+  end
+  joins.report_strays(job, node_columns, tapes, numbering)
   local labels
   for _, name in ipairs(errors.sorted_keys(node_columns)) do
     local column = node_columns[name]

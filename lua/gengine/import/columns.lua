@@ -3,6 +3,7 @@ local arrays = require("gengine.import.arrays")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local ffi = require("ffi")
+local joins = require("gengine.import.joins")
 local layout = require("gengine.import.layout")
 local make = require("gengine.array.make")
 local names = require("gengine.dataset.names")
@@ -26,12 +27,12 @@ local columns = {}
 ---@field row_shape integer[]
 ---@field chunks ge.Chunks
 ---@field keyed? boolean
+---@field bare_line? integer The first line of a text table without a header.
 ---@field sparse? boolean
 ---@field names? ge.Names The classes that the values number.
 ---@field tape? ge.Tape
 
-local MOST_FEATURES = 2 ^ 20
-local MISSING_CLASSES = { "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "\\N" }
+local MOST_FEATURES, SMALLEST_F32 = 2 ^ 20, 2 ^ -126
 
 ---One array of each chunk.
 ---@param chunks ge.Chunks
@@ -46,18 +47,19 @@ local function only(chunks, position)
 end
 
 ---Integers stay integers, but for features that f32 holds exactly. Fractions become f32, unless some are so large
----that it would merge whole numbers.
+---that it would merge whole numbers, or so small that they would vanish.
 ---@param chunks ge.Chunks
 ---@param is_features boolean
 ---@return ge.Dtype
 local function number_type(chunks, is_features)
-  local largest, largest_integer, has_reals = 0, 0, false
+  local largest, largest_integer, has_reals, has_tiny = 0, 0, false, false
   chunks(function(chunk)
     if chunk.dtype == "f64" then
       local values = chunk:view()
       for i = 0, #values - 1 do
         local size = math.abs(values[i])
         largest = size > largest and size < math.huge and size or largest
+        has_tiny = has_tiny or (size > 0 and size < SMALLEST_F32)
       end
       has_reals = true
     else
@@ -70,7 +72,7 @@ local function number_type(chunks, is_features)
   if has_reals and largest_integer > 2 ^ 53 then
     errors.fail("integers as large as %.0f would lose digits beside the fractions or missing values", largest_integer)
   end
-  local fits = math.max(largest, largest_integer) <= 2 ^ 24
+  local fits = math.max(largest, largest_integer) <= 2 ^ 24 and not has_tiny
   return has_reals and (fits and "f32" or "f64") or (is_features and fits) and "f32" or "i64"
 end
 
@@ -82,7 +84,7 @@ end
 local function number_classes(job, column, dictionary, what)
   local ranks, values, offsets = C.sort_names(dictionary)
   local name_at, is_missing, missing = names.reader({ values = values, offsets = offsets }), {}, {}
-  for _, word in ipairs(MISSING_CLASSES) do
+  for _, word in ipairs(text.MISSING_WORDS) do
     is_missing[word] = true
   end
   local labels, kept, ends = {}, {}, { 0 }
@@ -108,42 +110,17 @@ local function number_classes(job, column, dictionary, what)
   job:note("%s: text, numbered as %s classes in ascending order%s", what, units.count(#kept), none)
 end
 
----The position of a node table's ids, or nil if its rows are in the order of the nodes.
----@param job ge.Work
----@param from ge.Source
----@return integer?
-function columns.id_column(job, from)
-  local found, given = text.layout(job, from), from.settings.id_column
-  if given == "none" or found.width == 1 then
-    return nil
-  elseif given then
-    local positions = text.select(job, from, given)
-    return positions[2] and errors.fail("--id-column names one column, not %d", #positions) or positions[1]
-  end
-  local header = found.header
-  local named = layout.find_role(header, "id")
-  if not header or not named or named == 0 then
-    return 0
-  end
-  -- The first column is not the ids if it is chosen as data, or has no name.
-  local is_data = layout.is_unnamed(header[1])
-  for _, position in ipairs(from.selector and text.select(job, from, from.selector) or {}) do
-    is_data = is_data or position == 0
-  end
-  if not is_data then
-    errors.fail("its ids may be in column 0 or in %s: say which with --id-column", errors.show(header[named + 1]))
-  end
-  return named
-end
-
 ---@param job ge.Work
 ---@param from ge.Source
 ---@param key integer?
 ---@return integer[]
 local function value_columns(job, from, key)
   local positions, found = from.selector and text.select(job, from, from.selector) or {}, text.layout(job, from)
-  local has_row_numbers = key and key > 0 and found.header and layout.is_unnamed(found.header[1])
-  for position = has_row_numbers and 1 or 0, from.selector and -1 or found.width - 1 do
+  local first = 0
+  while key and first < key and found.header and layout.is_unnamed(found.header[first + 1]) do
+    first = first + 1
+  end
+  for position = first, from.selector and -1 or found.width - 1 do
     positions[#positions + 1] = position ~= key and position or nil
   end
   for _, position in ipairs(positions) do
@@ -160,11 +137,15 @@ end
 ---@param numbering ge.Numbering?
 ---@return ge.Column
 local function read_text(job, from, what, numbering)
+  from.is_one_column = joins.one_column_test(from, numbering)
   local found, name = text.layout(job, from), what:sub(6)
   if numbering and not found.rows[1] then
     errors.fail("it is empty")
   end
-  local key = numbering and columns.id_column(job, from)
+  local key = numbering and joins.id_column(job, from)
+  if numbering and numbering.dictionary and key then
+    joins.doubt_first_row(from, found, key, numbering.dictionary)
+  end
   local positions = value_columns(job, from, key)
   if not numbering and not from.selector and found.width > 1 and from.settings.id_column ~= "none" then
     errors.fail("it has %d columns: choose among them, as in @2 or @0..-1", found.width)
@@ -186,6 +167,7 @@ local function read_text(job, from, what, numbering)
   ---@type ge.Column
   local column = { label = from.label, dtype = "i64", rows = tape.rows, chunks = tape:replay(), row_shape = {} }
   column.row_shape[1], column.keyed, column.tape = positions[2] and #positions, key ~= nil, tape
+  column.bare_line = not found.header and not from.settings.header and found.line or nil
   if textual then
     number_classes(job, column, picks[1].names, what)
   else

@@ -3,6 +3,7 @@ local arrays = require("gengine.import.arrays")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
 local layout = require("gengine.import.layout")
+local lookalikes = require("gengine.import.lookalikes")
 local make = require("gengine.array.make")
 local new_tape = require("gengine.import.tape")
 local source = require("gengine.import.source")
@@ -27,11 +28,11 @@ end
 ---@param found ge.Layout
 ---@return integer[]
 local function default_columns(job, from, found)
-  local header, first = found.header, 0
+  local header, first = layout.names(found, from), 0
   while first < found.width - 2 and text.spellings(found, first).missing == #found.rows and found.rows[1] do
     first = first + 1
   end
-  if header and not found.unsure and found.width > first + 2 and layout.is_unnamed(header[first + 1]) then
+  while header and not found.unsure and found.width > first + 2 and layout.is_unnamed(header[first + 1]) do
     job:note("%s: column %d has no name, and was skipped as row numbers", from.label, first)
     first = first + 1
   end
@@ -48,26 +49,6 @@ local function default_columns(job, from, found)
   return { first, first + 1 }
 end
 
----Warns of two kinds of file that parse as edge lists and are none.
----@param job ge.Work
----@param from ge.Source
----@param found ge.Layout
----@param tape ge.Tape
-local function warn_of_lookalikes(job, from, found, tape)
-  local top, largest = found.rows[1], -math.huge
-  if found.width > 4 and found.width == tape.rows then
-    job:note("warning: %s is square, like an adjacency matrix, and was read as an edge a row", from.label)
-  elseif tape.rows > 2 and tonumber(top[found.width]) == tape.rows - 1 and not from.settings.header then
-    tape:replay()(function(src)
-      largest = math.max(largest, (select(2, C.id_range(src))))
-    end)
-    if tonumber(top[1]) == largest then
-      local doubt = "warning: line %d of %s may count the nodes and edges, and was read as an edge: see --header yes"
-      job:note(doubt, top.line, from.label)
-    end
-  end
-end
-
 ---@param job ge.Work
 ---@param from ge.Source
 ---@param numbering ge.Numbering
@@ -77,13 +58,25 @@ local function read_text(job, from, numbering)
   if not found.rows[1] then
     return new_tape(job)
   end
+  if not from.selector then
+    lookalikes.refuse_matrices(job, from, found)
+  end
   local positions = from.selector and check_pair(text.select(job, from, from.selector))
     or default_columns(job, from, found)
+  lookalikes.check_ends(job, from, found, positions)
   numbering:choose_type(found, positions)
+  found.ends = positions
   local tape = text.record(job, from, { numbering:pick(positions[1]), numbering:pick(positions[2]) })
   numbering:add_columns(from, positions, tape:replay())
-  if not found.header and not from.selector and not numbering.dictionary then
-    warn_of_lookalikes(job, from, found, tape)
+  if numbering.dictionary then
+    lookalikes.refuse_skipped_edges(from, found, numbering.dictionary)
+  elseif not from.selector then
+    lookalikes.warn_of_numbers(job, from, found, tape)
+  end
+  local attributed = lookalikes.attributed_row(found)
+  if attributed then
+    local facts = "warning: %s: NetworkX's attributes, as on line %d, were ignored: %s"
+    job:note(facts, from.label, attributed.line, lookalikes.ATTRIBUTES_AS_COLUMNS)
   end
   return tape
 end
@@ -141,7 +134,10 @@ return function(job, from, numbering)
       read.tape:add(rows, columns)
     end)
     numbering:add_size(from.label, matrix.rows, false)
+    if from.format == "market" then
+      numbering.market = from.label
+    end
   end
-  numbering:add({ label = from.label, chunks = read.tape:replay() })
+  numbering:add({ label = from.label, chunks = read.tape:replay(), is_market = from.format == "market" })
   return read
 end

@@ -19,6 +19,7 @@ local MOST_NODES_AN_ID, NODES_ALWAYS_ALLOWED = 50, 1e7
 ---@field label string
 ---@field chunks ge.Chunks Every array is ids.
 ---@field reread? fun(least: number, most: number, hint: string) Fails at the line of an id out of range.
+---@field is_market? boolean
 ---@field least? number
 ---@field most? number
 
@@ -26,6 +27,7 @@ local MOST_NODES_AN_ID, NODES_ALWAYS_ALLOWED = 50, 1e7
 ---@field dictionary? userdata For textual ids, which chunks hold as numbers from it.
 ---@field count integer Of nodes, once settled.
 ---@field originals? ge.Names If the ids were renumbered.
+---@field market? string The label of a Matrix Market file, whose ids were lowered by one.
 ---@field package job ge.Work
 ---@field package uses ge.IdUse[]
 ---@field package sizes { label: string, rows: integer, is_array: boolean }[]
@@ -200,10 +202,15 @@ function Numbering:rank_texts()
   end
   local ranks, values, offsets = C.sort_names(self.dictionary)
   self.count, self.originals = #ranks, { values = values, offsets = offsets }
-  text.warn_of_near_names(self.job, "ids", self.originals)
+  text.check_ids(self.job, self.dictionary, self.originals)
   function self.rank(codes)
     return rank_codes(ranks, codes)
   end
+end
+
+---@return string
+function Numbering:market_rule()
+  return ("row 1 of %s is node 0, so ids that count from 1 must be lowered by one"):format(self.market)
 end
 
 ---@param least number
@@ -213,10 +220,8 @@ function Numbering:keep(least, most, total)
   local given, size = self.job.settings.nodes, self.sizes[1]
   local count = given or size and size.rows or math.min(math.max(most + 1, 0), MOST_NODES)
   local reason = given and "--nodes is " .. given or size and ("%s has %d rows"):format(size.label, count)
-  local hint = ("expected 0 to %d%s; --ids renumber numbers the ids in ascending order"):format(
-    count - 1,
-    reason and ", as " .. reason or ""
-  )
+  local way = self.market and self:market_rule() or "--ids renumber numbers the ids in ascending order"
+  local hint = ("expected 0 to %d%s; %s"):format(count - 1, reason and ", as " .. reason or "", way)
   local vouched = given
   for _, known in ipairs(self.sizes) do
     vouched = vouched or known.is_array
@@ -249,6 +254,11 @@ function Numbering:settle()
     self:rank_texts()
   else
     local least, most, total = self:measure()
+    for _, use in ipairs(self.market and self.uses or {}) do
+      if not use.is_market and (use.least or 0) > 0 then
+        job:note("warning: %s has no id 0: %s", use.label, self:market_rule())
+      end
+    end
     if total == 0 or wanted == "keep" or (not wanted and (job.settings.nodes or self.sizes[1])) then
       self:keep(least, most, total)
     else
@@ -301,7 +311,8 @@ function Numbering:find(ids)
   for i = 0, #nodes - 1 do
     if found[i] < 0 or found[i] >= self.count then
       local range = self.rank and "no edge or node table has it" or ("expected 0 to %d"):format(self.count - 1)
-      errors.fail("node %s is out of range: %s", self:show(ids, i), range)
+      local rule = self.market and "; " .. self:market_rule() or ""
+      errors.fail("node %s is out of range: %s%s", self:show(ids, i), range, rule)
     end
   end
   return make.array("i32", nodes)

@@ -14,6 +14,7 @@ local SAMPLE_ROWS, SAMPLE_BYTES, LONGEST_LINE, MOST_TITLE_ROWS = 1000, 2 ^ 17, 2
 ---@field [integer] string
 ---@field line integer
 ---@field offset integer
+---@field attributes? string The beginning of NetworkX's dictionary, which was cut off.
 
 ---@class ge.Layout
 ---@field separator string
@@ -23,7 +24,8 @@ local SAMPLE_ROWS, SAMPLE_BYTES, LONGEST_LINE, MOST_TITLE_ROWS = 1000, 2 ^ 17, 2
 ---@field header? ge.Record
 ---@field unsure? boolean The header is a row of data if its fields turn up again.
 ---@field assumed? boolean The header was unsure, and none of its fields had turned up when the table was read.
----@field titles integer Lines of text above the table.
+---@field titles ge.Record[] Lines of text above the table.
+---@field ends? integer[] The positions of sources and targets, once edges have been read from it.
 ---@field line integer Where the data starts.
 ---@field offset integer
 ---@field sample? string The text that all this was judged by.
@@ -64,7 +66,7 @@ end
 ---@param name string?
 ---@return boolean
 function layout.is_unnamed(name)
-  return name == "" or name == "Unnamed: 0"
+  return name == "" or (name or ""):match("^Unnamed: [%d.]+$") ~= nil
 end
 
 ---@param field string?
@@ -98,6 +100,8 @@ local function share(records, test)
   end
   return count / math.max(#records, 1)
 end
+
+layout.class_of, layout.share = class_of, share
 
 ---The commonest number of fields. Later rows win a tie, since titles come first.
 ---@param records ge.Record[]
@@ -136,12 +140,18 @@ end
 
 ---Cuts off a comment or NetworkX's dictionary after an edge, whose words are no columns.
 ---@param records ge.Record[]
+---@param separator string
 ---@param has_comments boolean
-local function cut_remarks(records, has_comments)
-  for _, record in ipairs(records) do
+local function cut_remarks(records, separator, has_comments)
+  local function ends_in_dictionary(record)
+    return record[3] and record[3]:match("^{['}]") and record[#record]:match("}$")
+  end
+  has_comments = has_comments and separator == " "
+  for _, record in ipairs((separator == " " or share(records, ends_in_dictionary) == 1) and records or {}) do
     for position = 3, #record do
       local field = record[position]
       if field:match("^{") or (has_comments and field == "#" and tonumber(record[1])) then
+        record.attributes = field:match("^{[^}].*")
         for rest = #record, position, -1 do
           record[rest] = nil
         end
@@ -173,12 +183,14 @@ end
 ---@param split fun(separator: string): ge.Record[]
 ---@return string
 local function choose_separator(split)
-  local best, best_share = nil, 0
+  local best, best_score = nil, 0
   for _, separator in ipairs({ "\t", ";", ",", "|" }) do
     local records = split(separator)
     local width, agreeing = usual_width(records)
-    if width > 1 and agreeing > math.max(best_share + (best and 0.1 or 0), share(records, cuts_a_quote)) then
-      best, best_share = separator, agreeing
+    local names_ends = layout.find_role(records[1], "source") and layout.find_role(records[1], "target")
+    local score = agreeing + ((names_ends or share(records, begins_with_integers) > 0.5) and 1 or 0)
+    if width > 1 and agreeing > share(records, cuts_a_quote) and score > best_score + (best and 0.1 or 0) then
+      best, best_score = separator, score
     end
   end
   local spaced = split(" ")
@@ -247,9 +259,10 @@ end
 ---Finds the table's first record below any title, and judges it.
 ---@param records ge.Record[]
 ---@param width integer
+---@param is_headless boolean Then a row that begins with a name is data, whatever else it holds.
 ---@return integer index
 ---@return string verdict
-local function find_top(records, width)
+local function find_top(records, width, is_headless)
   local numeric, top, top_verdict = numeric_columns(records, width), nil, "data"
   for index = 1, math.min(#records, MOST_TITLE_ROWS + 1) do
     local record = records[index]
@@ -258,6 +271,8 @@ local function find_top(records, width)
     local fits = #record >= width and last <= width and (count > 1 or width == 1 or record[1] == "")
     if verdict == "data" and (fits or class_of(record[1]) == "number") then
       return top or index, top_verdict
+    elseif fits and is_headless and numeric[1] ~= 1 then
+      return index, "data"
     elseif fits and layout.find_role(record, "source") and layout.find_role(record, "target") then
       return index, "header"
     elseif fits and verdict == "header" and layout.find_role(record, "id") then
@@ -267,6 +282,17 @@ local function find_top(records, width)
     end
   end
   return top or 1, top_verdict
+end
+
+---Whether a record has no name over a full first column, as pandas and R write row names.
+---@param records ge.Record[]
+---@param top integer
+---@return boolean
+local function heads_row_names(records, top)
+  local function is_blank(record)
+    return record[1] == ""
+  end
+  return layout.is_unnamed(records[top][1]) and share({ unpack(records, top + 1) }, is_blank) == 0
 end
 
 ---@param from ge.Source
@@ -314,7 +340,7 @@ local function read_market(from, text)
   if not rows or math.max(tonumber(rows) or 0, tonumber(columns) or 0) >= 2 ^ 31 then
     errors.fail("expected a line with the numbers of rows, columns and entries, the first two below 2^31")
   end
-  local found = { separator = " ", decimal = from.settings.decimal or ".", width = widths[field], titles = 0 }
+  local found = { separator = " ", decimal = from.settings.decimal or ".", width = widths[field], titles = {} }
   found.matrix =
     { rows = tonumber(rows), columns = tonumber(columns), entries = tonumber(entries), symmetry = symmetry }
   start_at(found, records, 2, text)
@@ -333,12 +359,13 @@ function layout.read(from)
     while records[1] and records[1].line <= (settings.skip or 0) do
       table.remove(records, 1)
     end
-    if separator == " " then
-      cut_remarks(records, settings.comments ~= "no")
-    end
+    cut_remarks(records, separator, settings.comments ~= "no")
     return records
   end
   local separator = settings.separator or text:match("^[\239\187\191]*sep=([;,|\t])[\r\n]") or choose_separator(split)
+  if separator == " " and not settings.separator and from.is_one_column and from.is_one_column(split(" ")) then
+    separator = "\t"
+  end
   local records = split(separator)
   local usual, width = usual_width(records), 1
   -- Empty fields at the end of every row are no columns.
@@ -346,7 +373,8 @@ function layout.read(from)
     local last = select(2, filled(record))
     width = (#record == usual or last == usual) and math.max(width, last) or width
   end
-  local top, verdict = find_top(records, width)
+  local top, verdict = find_top(records, width, settings.header == "no")
+  verdict = verdict == "unknown" and width > 1 and heads_row_names(records, top) and "header" or verdict
   local above, has_header = records[top - 1], verdict == "header" or (verdict == "unknown" and #records > top)
   if above and not has_header and not settings.header and width > 2 and filled(above) == width - 1 then
     local ways = "--header yes takes the first column for row names, and --header no skips the line"
@@ -362,8 +390,8 @@ function layout.read(from)
     end
   end
   ---@type ge.Layout
-  local found =
-    { separator = separator, decimal = ".", width = width, titles = top - 1, rows = {}, line = 1, offset = 0 }
+  local found = { separator = separator, decimal = ".", width = width, titles = {}, rows = {}, line = 1, offset = 0 }
+  found.titles = { unpack(records, 1, top - 1) }
   has_header = settings.header == "yes" or (has_header and settings.header ~= "no")
   found.header = has_header and records[top] or nil
   found.unsure = has_header and verdict == "unknown" and not settings.header
@@ -384,6 +412,13 @@ function layout.names(found, from)
     found.unsure = false
   end
   return found.header or (found.sample and commented_header(found.sample, found))
+end
+
+---Takes the first row for the header.
+---@param found ge.Layout
+function layout.raise_header(found)
+  found.header = found.rows[1]
+  start_at(found, found.rows, 2, found.sample or "")
 end
 
 ---Takes an unsure header back as the first row of data.

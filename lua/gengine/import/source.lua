@@ -17,6 +17,7 @@ local source = {}
 ---@field format "text"|"market"|"json"|"npy"|"sparse"
 ---@field encoding? string
 ---@field parts? table<string, string> The members of a sparse matrix: indptr, indices, shape...
+---@field is_one_column? fun(spaced: ge.Record[]): boolean Whether its spaces lie within values.
 ---@field settings table The options that apply to it.
 
 local PICKLE = "a Python pickle, which is never loaded because it can run code: "
@@ -182,7 +183,10 @@ end
 function source.open(job, found)
   found.settings = found.settings or job.settings
   errors.within(found.label, function()
-    if found.path ~= "-" and core.path_kind(found.path) == "folder" then
+    local out, real = core.real_path(job.settings.out), found.path ~= "-" and core.real_path(found.path)
+    if out and real and real:sub(1, #out + 1) == out .. "/" then
+      errors.fail("it lies inside %s, which the import would replace: write to another folder", job.settings.out)
+    elseif found.path ~= "-" and core.path_kind(found.path) == "folder" then
       errors.fail("it is a folder: name a file in it, or give an OGB folder with --ogb")
     elseif found.path == "-" or not core.file_bytes(found.path) then
       found.path = source.copy(job, found.path)

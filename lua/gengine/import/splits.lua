@@ -1,8 +1,8 @@
 -- Splits: lists of ids, masks, and random shares of the nodes.
 local arrays = require("gengine.import.arrays")
-local columns = require("gengine.import.columns")
 local core = require("gengine.core")
 local errors = require("gengine.errors")
+local joins = require("gengine.import.joins")
 local make = require("gengine.array.make")
 local new_tape = require("gengine.import.tape")
 local random = require("gengine.random")
@@ -110,46 +110,79 @@ local function read_text_mask(job, from, position, key, numbering)
   end, "i32")
 end
 
+---Whether a column's first rows are a mask. Fails if they are one with gaps, or words such as train and test.
+---@param found ge.Layout
+---@param position integer
+---@param dictionary userdata?
+---@return boolean
+local function begins_as_mask(found, position, dictionary)
+  local flags, gap, seen = 0, nil, {}
+  for _, row in ipairs(found.rows) do
+    local field = row[position + 1] or ""
+    local spelling = work.C.spelling(field, ".")
+    if spelling == "text" and seen[field] and not (dictionary and work.C.has_name(dictionary, field)) then
+      local way = "expected ids, or a mask: give each split a column of 0 and 1"
+      errors.fail("line %d: column %d holds words such as %s: %s", row.line, position, errors.show(field), way)
+    elseif spelling == "missing" then
+      gap = gap or row
+    else
+      flags = flags + (spelling == "truth" and 3 or field:match("^[01]%.?0*$") and 1 or -math.huge)
+    end
+    seen[field] = true
+  end
+  if gap and flags > 0 then
+    errors.fail("line %d: the mask in column %d has no value: write 0 or 1 in every row", gap.line, position)
+  end
+  return flags > 2
+end
+
 ---@param job ge.Work
 ---@param from ge.Source
 ---@param numbering ge.Numbering
----@return ge.Array
+---@return ge.Array nodes
+---@return boolean is_list
 local function read_text(job, from, numbering)
+  if numbering.dictionary and not from.selector then
+    function from.is_one_column(spaced)
+      return not spaced[1] or work.C.has_name(numbering.dictionary, table.concat(spaced[#spaced], " "))
+    end
+  end
   local found = text.layout(job, from)
   if not from.selector and found.width > 1 then
     errors.fail("it has %d columns: choose the one with the ids or the mask, as in @0", found.width)
   end
-  local positions, flags = text.select(job, from, from.selector or "0"), 0
+  local positions = text.select(job, from, from.selector or "0")
   if positions[2] then
     errors.fail("a split is one column, and %d are chosen", #positions)
   end
-  for _, row in ipairs(found.rows) do
-    local field = row[positions[1] + 1] or ""
-    flags = flags + (work.C.spelling(field, ".") == "truth" and 3 or field:match("^[01]%.?0*$") and 1 or -math.huge)
-  end
-  if flags > 2 then
-    local key = columns.id_column(job, from)
+  if begins_as_mask(found, positions[1], numbering.dictionary) then
+    local key = joins.id_column(job, from)
     local nodes = read_text_mask(job, from, positions[1], key ~= positions[1] and key or nil, numbering)
-    return nodes:take(nodes:argsort())
+    return nodes:take(nodes:argsort()), false
   end
-  local listed = text.record(job, from, { numbering:pick(positions[1]) }):replay()
-  return gather(job, function(visit)
+  local pick = numbering:pick(positions[1], "a split is a list of the graph's ids, or a mask of 0 and 1")
+  local listed = text.record(job, from, { pick }):replay()
+  local nodes = gather(job, function(visit)
     listed(function(ids)
       work.lend(visit, numbering:find(ids))
     end)
   end, "i32")
+  return nodes, true
 end
 
 ---@param job ge.Work
 ---@param split ge.Split
 ---@param numbering ge.Numbering
----@return ge.Array
+---@return ge.Array nodes
+---@return boolean is_list Whether the file holds ids, and no mask.
 local function read_nodes(job, split, numbering)
   local values = split.values
   if not values then
     return read_text(job, split.from, numbering)
+  elseif is_mask(values) then
+    return values:nonzero():astype("i32"), false
   end
-  return is_mask(values) and values:nonzero():astype("i32") or numbering:find(arrays.integers(values))
+  return numbering:find(arrays.integers(values)), true
 end
 
 ---The nodes of a mask in ascending order, without the i64 array that `nonzero` would make. Takes over the mask.
@@ -248,10 +281,18 @@ end
 ---@param numbering ge.Numbering
 ---@param labels ge.Array?
 function splits.write(job, draft, list, numbering, labels)
-  local has_shares = false
+  local has_shares, least_listed = false, math.huge
   for _, split in ipairs(list) do
-    split.nodes = split.from and errors.within(split.from.label, read_nodes, job, split, numbering)
+    if split.from then
+      errors.within(split.from.label, function()
+        local nodes, is_list = read_nodes(job, split, numbering)
+        split.nodes, least_listed = nodes, math.min(least_listed, is_list and #nodes > 0 and nodes:min() or math.huge)
+      end)
+    end
     has_shares = has_shares or split.share ~= nil
+  end
+  if numbering.market and least_listed > 0 and least_listed < math.huge then
+    job:note("warning: no split lists the id 0: %s", numbering:market_rule())
   end
   if has_shares then
     draw_shares(job, list, numbering.count, labels)

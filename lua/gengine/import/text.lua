@@ -14,6 +14,8 @@ local text = {}
 
 local MOST_COMPARED_NAMES = 1e5
 
+text.MISSING_WORDS = { "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?", "\\N" }
+
 ---Columns that become one array.
 ---@class ge.Pick
 ---@field kind "ids"|"numbers"|"reals"|"text ids"|"texts"
@@ -27,7 +29,7 @@ local MOST_COMPARED_NAMES = 1e5
 ---@param from ge.Source
 ---@return ge.Layout
 function text.layout(job, from)
-  local key = from.path .. "\0" .. (from.member or "")
+  local key = from.path .. "\0" .. (from.member or "") .. (from.is_one_column and "\0" or "")
   job.layouts[key] = job.layouts[key] or layout.read(from)
   return job.layouts[key]
 end
@@ -159,6 +161,19 @@ local function recurs(header, picks)
   return false
 end
 
+---A first row of 0 or 0,1 is too common as data to doubt, unless the rows below it are written as fractions.
+---@param found ge.Layout
+---@return boolean
+local function may_be_default_headings(found)
+  local top, below = found.rows[1], found.rows[2]
+  for position = 1, below and found.width or 0 do
+    if top[position] ~= tostring(position - 1) then
+      return false
+    end
+  end
+  return below ~= nil and (found.width > 2 or below[1]:match("^%-?%d+%.%d") ~= nil)
+end
+
 ---@param job ge.Work
 ---@param from ge.Source
 ---@param found ge.Layout
@@ -171,7 +186,7 @@ local function report(job, from, found, rows)
   local header = found.header
   facts[#facts + 1] = header and ("header %s on line %d"):format(errors.show(table.concat(header, ",")), header.line)
     or "no header"
-  facts[#facts + 1] = found.titles > 0 and ("title lines skipped: %d"):format(found.titles) or nil
+  facts[#facts + 1] = found.titles[1] and ("title lines skipped: %d"):format(#found.titles) or nil
   facts[#facts + 1] = found.decimal == "," and "decimal commas" or nil
   facts[#facts + 1] = from.encoding
   job:note("%s: %s", from.label, table.concat(facts, ", "))
@@ -179,6 +194,9 @@ local function report(job, from, found, rows)
     local doubt =
       "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
     job:note(doubt, header.line, from.label)
+  elseif not header and not from.settings.header and may_be_default_headings(found) then
+    local doubt = "warning: line %d of %s counts like pandas' default headings, and was read as data: see --header yes"
+    job:note(doubt, found.line, from.label)
   end
 end
 
@@ -195,7 +213,8 @@ function text.record(job, from, picks)
     tape:discard()
     tape = new_tape(job, chunks)
   elseif found.header and recurs(found.header, picks) then
-    job:note("warning: %s has a name from its header among its values: is the header repeated?", from.label)
+    local doubt = "is the header repeated? If it is data, add --header no"
+    job:note("warning: %s has a name from its header among its values: %s", from.label, doubt)
   end
   found.assumed, found.unsure = found.assumed or found.unsure, false
   local matrix = found.matrix
@@ -238,6 +257,27 @@ function text.warn_of_near_names(job, what, list)
     end
     seen[key], seen[tostring(marks > 0) .. outline] = name, marks + whole > 0 and name or nil
   end
+end
+
+---Looks among textual ids for what stands in a file without being a name.
+---@param job ge.Work
+---@param dictionary userdata
+---@param list ge.Names
+function text.check_ids(job, dictionary, list)
+  for _, word in ipairs(text.MISSING_WORDS) do
+    if C.has_name(dictionary, word) then
+      job:note("warning: ids: %s became a node: if it marks a missing value, remove its rows", errors.show(word))
+    end
+  end
+  local name_at, count = names.reader(list), names.count(list)
+  for index = 0, job.settings.comments ~= "no" and count <= MOST_COMPARED_NAMES and count - 1 or -1 do
+    local name = name_at(index)
+    local before, space = name:match("^(.-)%s#(%s?)")
+    if before and (space ~= "" or C.has_name(dictionary, before)) then
+      errors.fail("the id %s may end in a comment: remove that, or keep it with --comments no", errors.show(name))
+    end
+  end
+  text.warn_of_near_names(job, "ids", list)
 end
 
 return text
