@@ -374,7 +374,11 @@ function layout.read(from)
     width = (#record == usual or last == usual) and math.max(width, last) or width
   end
   local top, verdict = find_top(records, width, settings.header == "no")
-  verdict = verdict == "unknown" and width > 1 and heads_row_names(records, top) and "header" or verdict
+  if verdict == "unknown" and width > 1 and heads_row_names(records, top) then
+    verdict = "header"
+  elseif verdict == "unknown" and is_counting(records[top]) and records[top][1] == (records[top + 1] or {})[1] then
+    verdict = "data"
+  end
   local above, has_header = records[top - 1], verdict == "header" or (verdict == "unknown" and #records > top)
   if above and not has_header and not settings.header and width > 2 and filled(above) == width - 1 then
     local ways = "--header yes takes the first column for row names, and --header no skips the line"

@@ -59,11 +59,7 @@ function lookalikes.refuse_matrices(job, from, found)
   if has_mirrored_names(found) then
     local ways = "write its edges, or save it with scipy.sparse.save_npz; @0,1 reads it as an edge a row"
     errors.fail("its columns are named as its rows, like an adjacency matrix: %s", ways)
-  elseif
-    #found.rows == 2
-    and found.width > 2
-    and not has_words and share(found.rows, is_all_whole) == 1
-  then
+  elseif #found.rows == 2 and found.width > 2 and not has_words and share(found.rows, is_all_whole) == 1 then
     local doubt = "2 rows of %d integers may be a row of sources and a row of targets: "
       .. "if so, save it transposed or as .npy; @0,1 reads it as two edges"
     if found.width > USUAL_WIDTH then
@@ -129,7 +125,7 @@ function lookalikes.check_ends(job, from, found, positions)
     errors.fail(doubt, last.line, errors.show(last[source]), hidden(last))
   end
   for position, other in pairs({ [source] = target, [target] = source }) do
-    local word = filler_word(found.unsure and #rows == 1 and { found.header, last } or rows, position, other)
+    local word = filler_word(rows, position, other)
     if word then
       local doubt = "column %d holds %s throughout, which is hardly an id: choose the ends, as in @%d,%d"
       errors.fail(doubt, position - 1, errors.show(word), other - 1, target)
