@@ -95,7 +95,7 @@ describe("--trace #slow", function()
 
   it("is written however the script ends", function()
     assert.equal(BATCHES, #traced(EPOCH .. " error('late')", "", 1).gather)
-    assert.equal(BATCHES, #traced(EPOCH .. " os.exit(3)", "", 3).gather)
+    assert.equal(BATCHES, #traced(EPOCH .. " os.exit(3, true)", "", 3).gather)
   end)
 
   it("refuses a path that cannot be written before the script runs", function()

@@ -85,7 +85,7 @@ describe("the failure of any one #slow", function()
 
   local function import()
     local words = "import %s --edges %sedges.csv.gz@from,to --edge w=%sedges.csv.gz@w --node x=%snodes.csv@1..2"
-      .. " --node y=%snodes.csv@kind --split train=0.5 --undirected --dedup --force"
+      .. " --node y=%snodes.csv@kind --split train=0.5 --undirected --dedup --force --memory 1M"
     command(words:format(target, sources, sources, sources, sources))
     command("info --verify " .. target)
     return support.read(target .. "/dataset.yaml")
