@@ -82,12 +82,6 @@ bool ge_has_own_pages(const void *memory) {
   return block.mapped > 0;
 }
 
-char *ge_copy_string(const char *text) {
-  size_t bytes = strlen(text) + 1;
-  char *copy = ge_allocate(bytes);
-  return copy ? memcpy(copy, text, bytes) : NULL;
-}
-
 ge_status ge_scratch_reserve(ge_scratch *scratch, size_t bytes) {
   if (scratch->data && bytes <= scratch->bytes)
     return GE_OK;

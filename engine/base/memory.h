@@ -11,7 +11,6 @@ void *ge_allocate(size_t bytes);
 void ge_free(void *memory);
 /* Whether a block is a mapping that starts on a page and shares its last with nothing. */
 bool ge_has_own_pages(const void *memory);
-char *ge_copy_string(const char *text);
 
 /* Memory that only grows. Its contents do not survive growth. */
 typedef struct ge_scratch {

@@ -189,6 +189,12 @@ end
 ---A data set whose columns stay exactly as they are, where ge.dataset would make classes of `y`.
 python.verbatim_dataset = dataset.open
 
+---@param loader ge.Loader
+---@return integer
+function python.input_count(loader)
+  return #class.state(loader, "loader").input.ids
+end
+
 ---@param name string
 ---@return boolean
 function python.is_column_name(name)

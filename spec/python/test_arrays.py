@@ -25,7 +25,7 @@ def gathered(rows, ids):
 
 @pytest.mark.parametrize("name", TYPES)
 def test_every_type_crosses_both_ways_without_a_copy(name):
-    rows = (torch.arange(12).view(4, 3) % 5).to(getattr(torch, name))
+    rows = (torch.arange(12).view(4, 3) % 5).to(getattr(torch, name)).share_memory_()  # so that it cannot move
     back = torch.from_dlpack(holding(rows).node["x"])
     assert (back.data_ptr(), back.dtype) == (rows.data_ptr(), rows.dtype)
     assert torch.equal(torch.from_dlpack(gathered(rows, [3, 0])), rows[[3, 0]])
@@ -108,7 +108,9 @@ def test_a_column_that_torch_has_moved_is_an_error_and_is_never_read():
     loader = gengine.Loader(data, seeds=range(9), batch_size=1, prefetch={"node": []})
     batches = iter(loader)
     batch = next(batches)
+    taken = data.node["x"]
     rows.share_memory_()
+    assert taken.data_ptr() == rows.data_ptr()
     for use in (lambda: batch.node["x"], lambda: next(batches), lambda: iter(loader), lambda: data.node):
         with pytest.raises(ValueError, match="moved the memory of column x"):
             use()

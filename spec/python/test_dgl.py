@@ -130,3 +130,26 @@ def test_what_is_not_supported_is_refused_by_name():
     for message, make in cases.items():
         with pytest.raises(ValueError, match=message):
             make()
+
+
+def test_layers_that_put_values_on_edges_give_what_they_give_with_dgl():
+    graph, results = make_graph(multigraph(0), 60), []
+    for library in (ours, real):
+        torch.manual_seed(0)
+        attention, relations = dgl.nn.GATConv(3, 4, 2, allow_zero_in_degree=True), dgl.nn.RelGraphConv(3, 4, 3)
+        ((_, _, (block,)),) = library.DataLoader(graph, torch.arange(9), library.NeighborSampler([-1]), batch_size=9)
+        rows = block.srcdata["feat"]
+        outputs = attention(block, rows).sum(1) + relations(block, rows, block.edata["kind"])
+        outputs.square().sum().backward()
+        results.append((outputs.detach(), attention.fc.weight.grad))
+    torch.testing.assert_close(results[0], results[1], atol=1e-4, rtol=1e-4)
+
+
+def test_an_epoch_follows_replaced_features_and_fan_outs():
+    graph, sampler = make_graph(multigraph(0), 60), ours.NeighborSampler([0], prefetch_node_feats=["feat"])
+    loader = ours.DataLoader(graph, torch.arange(60), sampler, batch_size=60)
+    for layer, edges in enumerate([0, 400]):
+        graph.ndata["feat"], sampler.fanouts = torch.full((60, 2), float(layer)), [-layer]
+        ((nodes, outputs, (block,)),) = loader
+        outputs += 1
+        assert block.srcdata["feat"].unique().tolist() == [layer] and block.num_edges() == edges and nodes[0] == 0

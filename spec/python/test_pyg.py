@@ -244,3 +244,26 @@ def test_targets_are_sampled_unless_the_config_excludes_them(exclude):
 def test_other_negatives_are_refused(negatives):
     with pytest.raises(ValueError, match="neg_sampling must be binary"):
         LinkNeighborLoader(random_data(), [2], **negatives)
+
+
+def test_an_epoch_follows_features_that_were_replaced_or_written_to():
+    data = Data(x=torch.zeros(60, 4), edge_index=torch.from_numpy(multigraph(0)))
+    options = {"batch_size": 60, "shuffle": True, "cache": {"host": {"size": "50%"}}}
+    torch.manual_seed(1)
+    loader = NeighborLoader(data, [2], **options)
+    torch.manual_seed(1)
+    unchanged = NeighborLoader(data.clone(), [2], **options)
+    changes = [lambda: None, lambda: data.x.add_(1), lambda: setattr(data, "x", torch.full((60, 8), 2.0)[:, :3])]
+    for value, change in enumerate([*changes, lambda: data.x.add_(1)]):
+        change()
+        (batch,), (same,) = loader, unchanged
+        assert batch.x.unique().tolist() == [value] and torch.equal(batch.e_id, same.e_id)
+    assert len(loader.dataset) == 60
+
+
+def test_learned_weights_keep_their_gradient():
+    data = Data(edge_index=torch.from_numpy(multigraph(0)), w=torch.ones(400, requires_grad=True), num_nodes=60)
+    seeds = (torch.arange(60) < 9).nonzero()
+    batch = next(iter(NeighborLoader(data, torch.tensor([3]), seeds, weight_attr="w", batch_size=9, shuffle=1)))
+    batch.w.sum().backward()
+    assert data.w.grad.nonzero().flatten().tolist() == sorted(batch.e_id.tolist()) != []

@@ -84,9 +84,12 @@ def may_move(value: Any) -> bool:
 class Loans:
     """The columns that the engine reads in PyTorch's memory."""
 
-    def __init__(self, *groups: Mapping[str, Any] | None) -> None:
-        lent = [(name, rows) for group in groups for name, rows in (group or {}).items() if may_move(rows)]
-        self._places = [(name, rows.detach(), rows.data_ptr()) for name, rows in lent]
+    def __init__(self, node: Mapping[str, Any] | None = None, edge: Mapping[str, Any] | None = None) -> None:
+        self.tensors = {
+            group: {name: rows.detach() for name, rows in (columns or {}).items() if may_move(rows)}
+            for group, columns in (("node", node), ("edge", edge))
+        }
+        self._places = [(name, rows, rows.data_ptr()) for lent in self.tensors.values() for name, rows in lent.items()]
 
     def check(self) -> None:
         for name, rows, address in self._places:

@@ -1,12 +1,12 @@
 """Data sets: a graph with its columns and splits."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from ._bridge import Loans, call
-from ._native import Array, Handle
+from ._bridge import Loans, call, to_lua
+from ._native import Handle
 
 _PYG_SPLITS = {"train_mask": "train", "val_mask": "valid", "valid_mask": "valid", "test_mask": "test"}
 
@@ -27,13 +27,17 @@ def check_pyg(data: Any) -> None:
         raise ValueError("the Data has no edge_index, and adj_t is not supported")
 
 
+def attributes_of(data: Any) -> Iterator[tuple[str, Any, str]]:
+    """The name, the value and the group of each attribute of a Data's nodes or edges."""
+    for name, value in data:
+        if name != "edge_index" and (data.is_node_attr(name) or data.is_edge_attr(name)):
+            yield name, value, "node" if data.is_node_attr(name) else "edge"
+
+
 def _parts_of_pyg(data: Any) -> dict[str, Any]:
     check_pyg(data)
     parts: dict[str, Any] = {"node": {}, "edge": {}, "split": {}}
-    for name, value in data:
-        group = "node" if data.is_node_attr(name) else "edge" if data.is_edge_attr(name) else None
-        if name == "edge_index" or not group:
-            continue
+    for name, value, group in attributes_of(data):
         if not hasattr(value, "__dlpack__") or data.__cat_dim__(name, value) % value.ndim != 0:
             call("notice", "%s is left out of the data set: it is no tensor with a row for each %s", name, group)
         elif name in _PYG_SPLITS and value.ndim == 1:
@@ -75,6 +79,12 @@ class Dataset:
             source = _parts_of_pyg(source)
         self._dataset: Handle = call("library", "dataset", source)
         self._loans = Loans(source["node"], source["edge"]) if isinstance(source, dict) else Loans()
+        if isinstance(source, dict) and hasattr(labels := (source["node"] or {}).get("y"), "__dlpack__"):
+            given, kept = to_lua(labels), call("columns", self._dataset, "node")["y"]
+            if (given.dtype, given.shape) != (kept.dtype, kept.shape):
+                call(
+                    "notice", "y holds whole numbers, so it became a vector of classes: another name keeps it as it is"
+                )
 
     @classmethod
     def _wrap(cls, handle: Handle, loans: Loans) -> "Dataset":
@@ -90,8 +100,13 @@ class Dataset:
     def _graph(self, name: str) -> Any:
         return call("field", self._handle, "graph", name)
 
-    def _group(self, name: str) -> Mapping[str, Array]:
-        return MappingProxyType(call("columns", self._handle, name))
+    def _group(self, name: str) -> Mapping[str, Any]:
+        arrays = call("columns", self._handle, name)
+        # An array over a tensor's memory would outlive that memory if PyTorch moved it. The tensor follows the move.
+        for column, rows in self._loans.tensors.get(name, {}).items():
+            if to_lua(rows).dtype == arrays[column].dtype:
+                arrays[column] = rows.reshape(arrays[column].shape)
+        return MappingProxyType(arrays)
 
     @property
     def node_count(self) -> int:
@@ -123,22 +138,22 @@ class Dataset:
         return count
 
     @property
-    def node(self) -> Mapping[str, Array]:
+    def node(self) -> Mapping[str, Any]:
         """Columns with a row for each node."""
         return self._group("node")
 
     @property
-    def edge(self) -> Mapping[str, Array]:
+    def edge(self) -> Mapping[str, Any]:
         """Columns with a row for each edge, by edge id."""
         return self._group("edge")
 
     @property
-    def split(self) -> Mapping[str, Array]:
+    def split(self) -> Mapping[str, Any]:
         """Node ids by name, such as train, valid and test."""
         return self._group("split")
 
     @property
-    def edge_split(self) -> Mapping[str, Array]:
+    def edge_split(self) -> Mapping[str, Any]:
         """Held-out pairs by name."""
         return self._group("edge_split")
 

@@ -98,8 +98,18 @@ def refuse(owner: str, arguments: dict[str, Any], defaults: Mapping[str, Any]) -
             raise ValueError(f"{owner} does not support {name}: leave it out, or at {default!r}")
 
 
+def _marks(sources: Mapping[Any, Any]) -> dict[Any, tuple[int, int]]:
+    """PyTorch counts the writes to a tensor, unless it was made in inference mode."""
+    return {
+        name: (id(value), value._version if isinstance(value, Tensor) and not value.is_inference() else 0)
+        for name, value in sources.items()
+    }
+
+
 class Adapter:
     """Another library's loader over a gengine.Loader."""
+
+    _seed: int | None = None
 
     def _open(
         self,
@@ -115,6 +125,7 @@ class Adapter:
         chosen: dict[str, Any] = {"prefetch": {"depth": arguments.pop("prefetch_factor", None)}}
         chosen |= {key: arguments.pop(name, None) for name, key in _KEYS.items()}
         chosen |= {"threads": chosen["threads"] or None, "device": None if device is None else device_name(device)}
+        chosen |= {name: bool(chosen[name]) for name in ("shuffle", "drop_last") if type(chosen[name]) is int}
         if (chosen["rank"] is None) != (chosen["world"] is None):
             raise ValueError("rank and world go together: give both, or neither")
         usual = {"batch_size": 1, "shuffle": False, "device": "cpu", "world": 1}
@@ -123,7 +134,26 @@ class Adapter:
         # Ranks that divide an epoch must shuffle alike, whatever their generators hold.
         divided = self._setting("loader", "world") != 1
         self._draws_seed = not divided and self._setting("seed") != self._setting("seed", below={"seed": 1})
-        self._start(draw_seed(generator) if self._draws_seed else None)
+        self._start(self._seed if self._seed is not None or not self._draws_seed else draw_seed(generator))
+        # Holding the values keeps their ids from being used again.
+        self._watched = self._sources()
+        self._marks = _marks(self._watched)
+
+    def _sources(self) -> dict[Any, Any]:
+        """What the caller may replace or write to between epochs, as the original loader allows."""
+        raise NotImplementedError
+
+    def _reopen(self) -> None:
+        raise NotImplementedError
+
+    def _follow_changes(self) -> None:
+        if _marks(self._sources()) != self._marks:
+            old = self._loader
+            self._reopen()
+            self._loader.set_epoch(old._next_epoch - 1)
+            if old._chosen_by == "state":
+                self._loader.load_state_dict(old.state_dict())
+            old.close()
 
     def _check_arguments(self, arguments: dict[str, Any], only_defaults: Mapping[str, Any]) -> None:
         owner = f"{type(self).__module__}.{type(self).__name__}"
@@ -144,7 +174,13 @@ class Adapter:
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Any]:
+        self._follow_changes()
         return map(self._convert, self._loader)
+
+    @property
+    def dataset(self) -> range:
+        """The positions of the seeds or pairs, for `len(loader.dataset)`."""
+        return range(call("input_count", self._loader._handle))
 
     def __len__(self) -> int:
         return len(self._loader)
@@ -163,6 +199,7 @@ class Adapter:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iteration give the batches that were not yet consumed when `state` was taken."""
+        self._follow_changes()
         state, before = dict(state), (self._loader, self._seed)
         seed = state.pop("drawn_seed", self._seed)
         try:

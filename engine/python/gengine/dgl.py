@@ -91,6 +91,7 @@ class DataLoader(_torch.Adapter):
             raise ValueError(f"graph_sampler must be a sampler from gengine.dgl, got {type(graph_sampler)}")
         if isinstance(indices, Mapping):
             raise ValueError("indices must be node ids: node types are not supported")
+        self._arguments = {**arguments, "device": device, "use_ddp": use_ddp, "ddp_seed": ddp_seed, "use_uva": use_uva}
         for name in _UNUSED:
             arguments.pop(name, None)
         self._check_arguments(arguments, {"gpu_cache": None})
@@ -102,7 +103,7 @@ class DataLoader(_torch.Adapter):
             "seed": graph_sampler.prefetch_labels,
             "edge": graph_sampler.prefetch_edge_feats,
         }
-        self._prefetch = {scope: self._gathered(data, scope, names) for scope, names in wanted.items()}
+        self._prefetch = {scope: self._gathered(scope, names) for scope, names in wanted.items()}
         self._frames = self._frames_of(graph)
         sampler = {**graph_sampler._settings, "fanouts": graph_sampler.fanouts[::-1], "weight": graph_sampler.prob}
         sampler |= {"expand": "all", "edge_ids": True, "mode": "uva" if use_uva else None}
@@ -118,6 +119,16 @@ class DataLoader(_torch.Adapter):
         self._open(data, given, defaults, fixed, {**arguments, "device": device})
         self.device = torch.device(self._loader.device)
 
+    def _sources(self) -> dict[Any, Any]:
+        graph, sampler = self.graph, self.graph_sampler
+        found = {"graph": graph, "structure": getattr(graph, "_graph", None), ("fanouts", *sampler.fanouts): None}
+        for group in ("ndata", "edata"):
+            found |= {(group, name): rows for name, rows in getattr(graph, group, {}).items()}
+        return found
+
+    def _reopen(self) -> None:
+        DataLoader.__init__(self, self.graph, self.indices, self.graph_sampler, **self._arguments)
+
     @staticmethod
     def _wrap(graph: Any, prob: str | None) -> Dataset:
         if not isinstance(graph, dgl.DGLGraph) or not graph.is_homogeneous or graph.is_block:
@@ -127,10 +138,10 @@ class DataLoader(_torch.Adapter):
         edge = {name: rows for name, rows in graph.edata.items() if name == prob or _torch.is_column(name, rows)}
         return _torch.dataset({"src": src.cpu(), "dst": dst.cpu(), "node_count": graph.num_nodes()}, node, edge)
 
-    def _gathered(self, data: Dataset, scope: str, names: list[str]) -> list[str]:
+    def _gathered(self, scope: str, names: list[str]) -> list[str]:
         """Leaves to DGL the features that the engine cannot hold, and to the engine the error for unknown ones."""
         own = getattr(self.graph, "edata" if scope == "edge" else "ndata", {})
-        return [name for name in names if name not in own or name in (data.edge if scope == "edge" else data.node)]
+        return [name for name in names if name not in own or _torch.is_column(name, own[name])]
 
     @staticmethod
     def _frames_of(graph: Any) -> tuple[Frame, Frame]:
@@ -153,7 +164,8 @@ class DataLoader(_torch.Adapter):
 
     def _block(self, batch: Batch, block: Block, nodes: Tensor) -> Any:
         indptr, indices = (self._ids(batch, "blocks", block._number, name) for name in ("indptr", "indices"))
-        rows = "csc", (indptr, indices, indices.new_empty(0))
+        # DGL accepts no edge ids here, but its kernels for edge values then fail.
+        rows = "csc", (indptr, indices, torch.arange(len(indices), dtype=indices.dtype, device=indices.device))
         made = dgl.create_block(
             rows, block.src_count, block.dst_count, self._id_type, self.device, node_count_check=False
         )
@@ -171,4 +183,4 @@ class DataLoader(_torch.Adapter):
         blocks = [self._block(batch, block, nodes) for block in batch.blocks]
         blocks[0].srcdata.update({name: batch.node[name] for name in self._prefetch["node"]})
         blocks[-1].dstdata.update({name: batch.seed[name] for name in self._prefetch["seed"]})
-        return nodes, nodes[: batch.blocks[-1].dst_count], blocks
+        return nodes, nodes[: batch.blocks[-1].dst_count].clone(), blocks

@@ -13,7 +13,7 @@ from torch_geometric.sampler import NegativeSampling
 
 from . import _torch
 from ._batch import Batch
-from ._dataset import Dataset, check_pyg, ends_of
+from ._dataset import Dataset, attributes_of, check_pyg, ends_of
 
 __all__ = ["LinkNeighborLoader", "NeighborLoader"]
 
@@ -55,10 +55,14 @@ class _Loader(_torch.Adapter):
     ) -> None:
         if isinstance(num_neighbors, Mapping):
             raise ValueError("num_neighbors must be a list: edge types are not supported")
-        self.data = data
+        self.data, self._opening = data, (num_neighbors, given, defaults, fixed, dict(arguments))
         self.transform: Callable[[Data], Any] | None = arguments.pop("transform", None)
         sampler = {"replace": arguments.pop("replace", None), "weight": arguments.pop("weight_attr", None)}
-        sampler |= {"fanouts": num_neighbors, "expand": "new", "edge_ids": True}
+        sampler |= {
+            "fanouts": num_neighbors.tolist() if isinstance(num_neighbors, Tensor) else num_neighbors,
+            "expand": "new",
+            "edge_ids": True,
+        }
         for name in _UNUSED:
             arguments.pop(name, None)
         self._check_arguments(arguments, _ONLY_DEFAULTS)
@@ -69,22 +73,27 @@ class _Loader(_torch.Adapter):
             self._template, dataset = Data(num_nodes=0), data
         else:
             dataset, device = self._wrap(data, sampler["weight"])
-        self._node_names, self._edge_names = list(dataset.node), list(dataset.edge)
+        self._node_names = list(dataset.node)
+        self._edge_names = [name for name in dataset.edge if name not in self._others]
         defaults = {**defaults, "device": device, "prefetch": {"node": "all", "seed": [], "edge": "all"}}
         self._open(dataset, given, defaults, {**fixed, "sampler": sampler}, arguments)
+
+    def _sources(self) -> dict[Any, Any]:
+        return {None: self.data} | ({} if isinstance(self.data, Dataset) else self.data.to_dict())
+
+    def _reopen(self) -> None:
+        num_neighbors, given, defaults, fixed, arguments = self._opening
+        self._open_pyg(self.data, num_neighbors, given, defaults, fixed, {**arguments, "transform": self.transform})
 
     def _wrap(self, data: Data, weight: str | None) -> tuple[Dataset, str]:
         check_pyg(data)
         self._template, device = copy.copy(data), "cpu"
         columns: dict[str, dict[str, Tensor]] = {"node": {}, "edge": {}}
-        for name, value in data:
-            group = "node" if data.is_node_attr(name) else "edge" if data.is_edge_attr(name) else None
-            if name == "edge_index" or not group:
-                continue
+        for name, value, group in attributes_of(data):
             dim = 0 if isinstance(value, list | tuple) else data.__cat_dim__(name, value)
             if name == weight:
                 columns["edge"][name] = torch.as_tensor(value)
-            elif _torch.is_column(name, value) and dim % value.ndim == 0:
+            if _torch.is_column(name, value) and dim % value.ndim == 0:
                 columns[group][name], device = value, str(value.device) if value.is_cuda else device
             else:
                 self._others[name] = group, dim
@@ -130,6 +139,7 @@ class NeighborLoader(_Loader):
         if seeds is None:
             seeds = torch.arange(data.node_count if isinstance(data, Dataset) else data.num_nodes)
         seeds = seeds.cpu() if isinstance(seeds, Tensor) else seeds
+        seeds = seeds[:, 0] if isinstance(seeds, Tensor) and seeds.shape[1:] == (1,) else seeds
         self._of_mask = isinstance(seeds, Tensor) and seeds.dtype == torch.bool
         self._open_pyg(data, num_neighbors, {"seeds": seeds}, {}, {"task": "node"}, arguments)
 
@@ -175,6 +185,7 @@ class LinkNeighborLoader(_Loader):
             check_pyg(data)
             index = data.edge_index if index is None else index
         pairs = None if index is None else torch.stack([torch.as_tensor(end) for end in ends_of(index).values()], 1)
+        edge_label = None if edge_label is None else torch.as_tensor(edge_label)
         if edge_label is not None and (pairs is None or len(edge_label) != len(pairs)):
             raise ValueError(f"edge_label must have a row for each pair of edge_label_index, got {len(edge_label)}")
         if self._negatives and edge_label is not None and len(edge_label) > 0 and edge_label.min() == 0:

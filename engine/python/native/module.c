@@ -16,7 +16,6 @@ PyObject *raise_status(ge_status status, const char *message) {
 
 static PyMethodDef functions[] = {
     {"call", call, METH_VARARGS, "Calls the Lua library without the GIL. Ctrl-C interrupts it."},
-    {"peek", peek, METH_VARARGS, "As call, for what never waits."},
     {"from_capsule", from_capsule, METH_O, "An Array over the tensor in a DLPack capsule."},
     {NULL, NULL, 0, NULL}};
 

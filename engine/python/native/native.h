@@ -39,7 +39,6 @@ PyObject *new_handle(lua_State *L, int at);
 
 /* Each takes the name of a function of gengine.python, and its arguments. */
 PyObject *call(PyObject *module, PyObject *arguments);
-PyObject *peek(PyObject *module, PyObject *arguments);
 
 void prepare_for_forks(void);
 

@@ -182,7 +182,6 @@ static int call_without_gil(lua_State *L, int count) {
 
 typedef struct invocation {
   PyObject *arguments, *result;
-  bool may_wait;
 } invocation;
 
 static int invoke(lua_State *L) {
@@ -197,7 +196,7 @@ static int invoke(lua_State *L) {
     if (!push_value(L, PyTuple_GetItem(it->arguments, i), 0))
       return 0;
   }
-  if ((it->may_wait ? call_without_gil(L, count) : lua_pcall(L, count, 1, 0)) != 0)
+  if (call_without_gil(L, count) != 0)
     return lua_error(L);
   it->result = read_value(L, lua_gettop(L), 0);
   push_function(L, "settle");
@@ -226,11 +225,6 @@ static PyObject *run(invocation it) {
 }
 
 PyObject *call(PyObject *module, PyObject *arguments) {
-  (void)module;
-  return run((invocation){.arguments = arguments, .may_wait = true});
-}
-
-PyObject *peek(PyObject *module, PyObject *arguments) {
   (void)module;
   return run((invocation){.arguments = arguments});
 }
