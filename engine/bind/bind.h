@@ -53,6 +53,10 @@ static inline int ge_done(lua_State *L, ge_status status) {
 /* The status of the latest error that a binding raised on this thread, which it forgets. */
 ge_status ge_take_raised_status(void);
 
+/* Makes a binding in the table on top of the stack collect garbage and try once more, if a GPU has no room.
+ */
+void ge_retry_if_gpu_is_full(lua_State *L, const char *name);
+
 #define GE_LARGEST_INTEGER ((int64_t)1 << 53)
 int64_t ge_check_integer(lua_State *L, int at, int64_t least, int64_t most, const char *what);
 

@@ -1,6 +1,7 @@
 #include "engine/base/system.h"
 #include "engine/bind/fields.h"
 #include "engine/bind/host.h"
+#include "engine/device/pin.h"
 
 static void release_feature(void *feature) { ge_feature_release(feature); }
 
@@ -99,6 +100,28 @@ static int next_use(lua_State *L) {
 
 static int totals(lua_State *L) { return ge_push_counts(L, ge_feature_totals(check_feature(L))); }
 
+/* The host checks ids. If argument 2 is on the feature's GPU, this replaces it with a copy in staging memory,
+ * which takes one wait to fill and none to send back. */
+static void stage_ids(lua_State *L, ge_route route) {
+  const ge_array *given = ge_check_anywhere(L, 2);
+  if (!route.gpu || ge_gpu_of(given) != route.gpu)
+    return;
+  route.queue = GE_COMPUTING;
+  ge_array *staged = ge_push_array(L);
+  ge_raise_unless_ok(L, ge_gpu_rows_new(route, GE_STAGING, given, given->dtype, given->shape[0], staged));
+  ge_raise_unless_ok(L, ge_gpu_copy(route, staged, given));
+  lua_replace(L, 2);
+}
+
+/* Orders gathered rows before the script's work. It may write to a pinned table at once, so that is a wait.
+ */
+static ge_status hand_over(const ge_feature_options *options) {
+  ge_route route = options->route;
+  if (options->in_place.buffer && ge_buffer_is_window(options->in_place.buffer))
+    return GE_ON(route.gpu, drain, route.queue);
+  return route.gpu ? ge_gpu_order(route.gpu, route.queue, GE_COMPUTING) : GE_OK;
+}
+
 /* Pushes argument 2 as ids. Repeats matter only to a cache, and argument 3 says that there are none. */
 static ge_array *push_request_ids(lua_State *L, const ge_feature *feature, int64_t *span) {
   int64_t rows = ge_feature_row_count(feature);
@@ -131,6 +154,7 @@ static int gather(lua_State *L) {
                      ge_flag_field(L, 4, "begins_epoch"), ge_flag_field(L, 4, "ends_epoch")};
   drives = drives && ge_feature_is_dynamic(feature);
   int64_t span = 0;
+  stage_ids(L, ge_feature_options_of(feature)->route);
   ge_array *ids = push_request_ids(L, feature, &span), *rows = ge_push_array(L);
 
   ge_request request;
@@ -146,10 +170,8 @@ static int gather(lua_State *L) {
         ge_feature_gather(feature, ge_workers_shared(), &request, drives ? &plan : NULL, NULL, rows, &counts);
   if (status != GE_OK && drives)
     ge_feature_rewind(feature);
-  /* The script may write to a pinned table as soon as this returns. */
-  ge_route route = ge_feature_options_of(feature)->route;
-  if (status == GE_OK && route.gpu)
-    status = GE_ON(route.gpu, drain, route.queue);
+  if (status == GE_OK)
+    status = hand_over(ge_feature_options_of(feature));
   ge_plan_release(&plan);
   ge_request_release(&request);
   ge_array_release(ids);

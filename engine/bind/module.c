@@ -4,6 +4,11 @@
 #include "engine/bind/bind.h"
 #include "engine/feature/assist.h"
 
+/* The bindings that allocate on a GPU, and can be called again after a failure. */
+static const char *const repeatable[] = {"gpu_copy",       "gpu_zeros",   "gpu_to_f32",     "gpu_take",
+                                         "gpu_in_degrees", "feature",     "feature_gather", "sampler_move",
+                                         "sample",         "loader_batch"};
+
 static int open_core(lua_State *L) {
   const luaL_Reg *groups[] = {
       ge_array_functions,  ge_graph_functions, ge_batch_functions, ge_feature_functions, ge_loader_functions,
@@ -12,6 +17,8 @@ static int open_core(lua_State *L) {
   lua_newtable(L);
   for (size_t i = 0; i < sizeof groups / sizeof(void *); i++)
     luaL_setfuncs(L, groups[i], 0);
+  for (size_t i = 0; i < sizeof repeatable / sizeof(void *); i++)
+    ge_retry_if_gpu_is_full(L, repeatable[i]);
   lua_pushcfunction(L, ge_close_userdata);
   lua_setfield(L, -2, "close");
   ge_push_metatables(L);

@@ -64,18 +64,50 @@ const char *ge_check_text(lua_State *L, int at, const char *what) {
   return text;
 }
 
-static int64_t bytes_in_use(void) { return ge_memory_in_use().bytes + ge_gpu_bytes_in_use(); }
+static bool has_grown(int64_t bytes, int64_t *settled) {
+  *settled = GE_MIN(*settled, bytes);
+  return bytes > *settled + *settled / 2 + ((int64_t)64 << 20);
+}
 
-/* The collector cannot see the engine's memory, so it is run whenever that has grown by half. */
+/* The collector cannot see the engine's memory, so it is run whenever that of the host or that of the GPUs
+ * has grown by half. */
 static void collect_if_grown(lua_State *L) {
-  static _Thread_local int64_t settled;
-  int64_t bytes = bytes_in_use();
-  if (bytes > settled + settled / 2 + ((int64_t)64 << 20)) {
+  static _Thread_local int64_t on_host, on_gpus;
+  if (has_grown(ge_memory_in_use().bytes, &on_host) || has_grown(ge_gpu_bytes_in_use(), &on_gpus)) {
     lua_gc(L, LUA_GCCOLLECT, 0);
-    settled = bytes_in_use();
-  } else if (bytes < settled) {
-    settled = bytes;
+    on_host = ge_memory_in_use().bytes;
+    on_gpus = ge_gpu_bytes_in_use();
   }
+}
+
+static bool says_gpu_is_full(const char *message) {
+  return message && (strstr(message, "out of GPU memory") || strstr(message, "out of page-locked memory"));
+}
+
+/* The allocator cannot collect by itself: finalizers would run under its caller's locks. */
+static int call_with_retry(lua_State *L) {
+  int count = lua_gettop(L);
+  luaL_checkstack(L, count + 1, "arguments");
+  for (bool is_last = false;; is_last = true) {
+    lua_pushvalue(L, lua_upvalueindex(1));
+    for (int i = 1; i <= count; i++)
+      lua_pushvalue(L, i);
+    if (lua_pcall(L, count, LUA_MULTRET, 0) == 0)
+      return lua_gettop(L) - count;
+    if (is_last || !says_gpu_is_full(lua_tostring(L, -1)))
+      return lua_error(L);
+    lua_pop(L, 1);
+    raised = GE_OK;
+    /* What a weak table holds for a dead graph goes only in the third cycle. */
+    for (int cycle = 0; cycle < 3; cycle++)
+      lua_gc(L, LUA_GCCOLLECT, 0);
+  }
+}
+
+void ge_retry_if_gpu_is_full(lua_State *L, const char *name) {
+  lua_getfield(L, -1, name);
+  lua_pushcclosure(L, call_with_retry, 1);
+  lua_setfield(L, -2, name);
 }
 
 static void *push_userdata(lua_State *L, const ge_kind *kind, size_t bytes) {

@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "engine/base/system.h"
+
 typedef struct pin {
   ge_attachment attachment;
   ge_gpu *gpu;
@@ -59,6 +61,13 @@ static ge_status lock_pages(const ge_buffer *buffer) {
 
 static ge_status register_pages(const ge_buffer *buffer, const ge_pinning *how, void **copy) {
   ge_status status = GE_ON(how->gpu, lock, buffer->data, buffer->bytes, how->immutable);
+  int64_t available = status != GE_OK && how->immutable ? ge_memory_available("") : INT64_MAX;
+  /* Locked pages cannot be reclaimed, so a fifth is left for everything else. */
+  if ((int64_t)buffer->bytes > available - available / 5)
+    return ge_fail(GE_NO_MEMORY,
+                   "cannot pin %zu bytes: %s, and %" PRId64
+                   " bytes of available memory are too few for a copy",
+                   buffer->bytes, ge_error(), available);
   if (status != GE_OK && how->immutable && GE_ON(how->gpu, allocate, true, buffer->bytes, copy) == GE_OK) {
     memcpy(*copy, buffer->data, buffer->bytes);
     return GE_OK;

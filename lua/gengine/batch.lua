@@ -39,6 +39,7 @@ local Batch = {}
 ---@field latest? string How to prefetch the latest column that was read.
 ---@field names table<string, table<string, any>> The columns of each scope.
 ---@field with_edge_ids? fun(batch: ge.Batch): ge.Batch The same sample, with edge ids.
+---@field leave_gpu? fun() Lets go of what `with_edge_ids` holds on a GPU. It then samples on the CPU.
 
 ---@class ge.BatchState
 ---@field source ge.ColumnSource

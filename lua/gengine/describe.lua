@@ -37,7 +37,7 @@ local function of_graph(state)
   local graph, is_uva = state.data.graph, state.mode == "uva"
   local holding = { name = "graph", note = "" }
   -- A GPU reads only the arrays that sampling needs, and they come first.
-  local sampled = #{ core.graph_csr(graph) }
+  local sampled = #(state.rows or {})
   for i, array in ipairs(core.graph_arrays(graph)) do
     add_array(holding, array, is_uva and i <= sampled)
   end

@@ -15,7 +15,7 @@ local announced = {}
 ---Where notices go. The ranks of a job replace it, so that rank 0 speaks for all.
 ---@param text string
 function errors.announce(text)
-  io.stderr:write("gengine: ", text, "\n")
+  io.stderr:write("gengine: " .. text .. "\n") -- one write, so that the lines of processes do not mix
 end
 
 ---Writes a line to standard error, once.

@@ -255,16 +255,42 @@ function feature.look_up(self, ids)
   return results[1], stats.with_counts({}, unpack(results, 3))
 end
 
+---Whether its rows are gathered on the host only because its table was not pinned when it was made.
+---@param self ge.Feature
+---@return boolean
+function feature.is_staged_needlessly(self)
+  local state = state_of(self)
+  local is_plain = not state.runners[1] and storage.is_in_memory(state.storage) and state.settings.pin_memory ~= false
+  return is_plain and state.device ~= "cpu" and not state.is_in_place
+end
+
+---A feature that gives the same rows and holds nothing on a GPU, or nil if this one has no cache there.
+---@param self ge.Feature
+---@return ge.Feature?
+function feature.without_gpu_cache(self)
+  local state = state_of(self)
+  local changes = { storage = state.storage, cache = schema.default.cache, in_place = false }
+  local settings = setmetatable(changes, { __index = state.settings }) --[[@as ge.FeatureSettings]]
+  return state.capacities.gpu > 0 and feature.open(state.rows, settings, state.context) or nil
+end
+
 ---@param self ge.Feature?
----@param tally ge.Tally
----@return ge.Stats
-function feature.report(self, tally)
+---@return table
+function feature.tiers(self)
   local tiers = {}
   for _, runner in ipairs(self and state_of(self).runners or {}) do
     tiers[runner.name] =
       { capacity = runner.capacity, share = runner.capacity / runner.node_count, extra = runner:stats() }
   end
-  return stats.report(tally, tiers, self and state_of(self).storage == "sharded")
+  return tiers
+end
+
+---@param self ge.Feature?
+---@param tally ge.Tally
+---@param tiers? table What `tiers` gave, by default now.
+---@return ge.Stats
+function feature.report(self, tally, tiers)
+  return stats.report(tally, tiers or feature.tiers(self), self and state_of(self).storage == "sharded")
 end
 
 return feature

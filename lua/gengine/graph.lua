@@ -174,7 +174,8 @@ end
 local function csr_array(position)
   return function(self)
     local own = graph_place.resident(self)
-    return own and own[position] and core.freeze(own[position]) or (select(position, core.graph_csr(self)))
+    local there = own and (own[position] or graph_place.edge_ids(self, own))
+    return there and core.freeze(there) or (select(position, core.graph_csr(self)))
   end
 end
 

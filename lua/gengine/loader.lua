@@ -113,7 +113,7 @@ end
 ---@param tally ge.Tally
 ---@return ge.Stats
 local function report(state, tally)
-  local made = feature.report(state.columns.cached, tally)
+  local made = feature.report(state.columns.cached, tally, state.columns.final_tiers)
   made.verdict = stats_text.verdict(made, {
     threads = state.threads,
     depth = state.cfg.loader.prefetch.depth,
@@ -237,11 +237,8 @@ function Loader:stats(span)
   return report(state, state.tallies[options.check(SPAN, span or "epoch", "the span")])
 end
 
----Ends the loader's threads. Its stats and the batches that are still held stay usable.
----Example: loader:close()
-function Loader:close()
-  local state = state_of(self)
-  core.close(self)
+---@param state ge.LoaderState
+local function stop_policies(state)
   for name in pairs(state.driven) do
     local each = state.features[name]
     for _, runner in ipairs(feature.runners(each)) do
@@ -252,7 +249,25 @@ function Loader:close()
       end
     end
   end
+end
+
+---Ends the loader's threads, and frees what it holds on a GPU. Its stats and the batches that are still held stay
+---usable.
+---Example: loader:close()
+function Loader:close()
+  local state = state_of(self)
+  core.close(self)
+  stop_policies(state)
+  local is_on_gpu = not state.closed and state.device ~= "cpu"
   state.driven, state.closed = {}, true
+  if is_on_gpu then
+    columns.release(state.columns, state.cfg.cache.column)
+    state.source.leave_gpu()
+    state.rows = nil
+    -- Only the collector knows whether the script or another loader still uses the cache or the graph's copy.
+    collectgarbage()
+    pcall(core.gpu_trim, device.index(state.device)) -- closing works even if CUDA no longer does
+  end
 end
 
 class.define("loader", {
@@ -272,7 +287,7 @@ class.define("loader", {
 ---It holds no reference to the loader, so a kept batch does not keep the threads.
 ---@param state ge.LoaderState
 ---@param sampling ge.SamplerOptions
----@param weights? ge.Array[]
+---@param weights? table
 ---@return ge.ColumnSource
 local function column_source(state, sampling, weights)
   local by_scope, tallies, graph, twin = state.columns, state.tallies, state.data.graph, nil
@@ -291,6 +306,12 @@ local function column_source(state, sampling, weights)
   function source.with_edge_ids(of)
     twin = twin or sampler.open(graph, setmetatable({ edge_ids = true }, { __index = sampling }), 2, gpu_rows, weights)
     return core.sample(twin, of.seeds, of.epoch, of.index, of)
+  end
+  function source.leave_gpu()
+    gpu_rows, twin = nil, nil
+    if weights then
+      weights.on_gpu = nil
+    end
   end
   return source
 end
@@ -321,8 +342,10 @@ local function open(data, cfg, given, presample)
   state.context = context.of(data, cfg, given.ids)
   local weights = state.context.weights and sampler.lay_out(data.graph, state.context.weights)
   state.device = device.resolve(cfg.device)
-  local reserved = columns.gpu_cache_bytes(data, cfg) + (weights and 8 * data.graph.edge_count or 0)
-  state.rows = graph_place.for_sampling(data.graph, sampling.mode, state.device, reserved)
+  local reserved = columns.gpu_cache_bytes(data, cfg) + sampler.weight_bytes(data.graph, weights)
+  local listed = cfg.loader.prefetch.edge
+  local with_edge_ids = sampling.edge_ids or next(listed == "all" and data.edge or listed) ~= nil
+  state.rows = graph_place.for_sampling(data.graph, sampling.mode, state.device, reserved, with_edge_ids)
   state.mode = state.rows and state.rows.mode or "cpu"
   state.columns = columns.open(data, cfg, state.context, state.device, state.rows ~= nil)
   state.features = state.columns.node

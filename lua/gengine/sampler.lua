@@ -110,16 +110,25 @@ function sampler.lay_out(of, column)
   end)
 end
 
+---What `lay_out` makes, if there are weights.
+---@param of ge.Graph
+---@param weights? ge.Array[]
+---@return number
+function sampler.weight_bytes(of, weights)
+  return weights and 8 * (of.edge_count + of.node_count) or 0
+end
+
 ---@param made userdata
 ---@param rows ge.GpuRows
 ---@param weights table From `lay_out`. In mode gpu it gets their copies as `on_gpu`, for other samplers to read.
-local function move(made, rows, weights)
-  local index, seen = assert(device.index(rows.device)), {}
+---@param edge_ids? ge.Array
+local function move(made, rows, weights, edge_ids)
+  local seen = {}
   local ok, problem = pcall(function()
     for i, array in ipairs(weights.on_gpu and {} or weights) do
-      seen[i] = rows.mode == "uva" and place.window(array, index) or core.gpu_copy(array, index, true)
+      seen[i] = graph_place.show(array, rows)
     end
-    core.sampler_move(made, rows[1], rows[2], rows[3], unpack(weights.on_gpu or seen))
+    core.sampler_move(made, rows[1], rows[2], edge_ids, unpack(weights.on_gpu or seen))
   end)
   if ok and rows.mode == "gpu" then
     weights.on_gpu, seen = weights.on_gpu or seen, {}
@@ -153,7 +162,7 @@ function sampler.open(of, settings, keep, rows, weights)
     keep = keep,
   }, unpack(weights or {}))
   if rows then
-    move(made, rows, weights or {})
+    move(made, rows, weights or {}, settings.edge_ids and graph_place.edge_ids(of, rows) or nil)
   end
   return class.attach(made, { graph = of, settings = settings, calls = 0, rows = rows, weights = weights, on_gpu = {} })
 end
@@ -178,7 +187,8 @@ function sampler.new(of, given)
   end
   local weights = settings.weight and sampler.lay_out(of, settings.weight)
   settings.device, settings.weight = nil, weights and "given"
-  return sampler.open(of, settings, 4, graph_place.for_sampling(of, settings.mode, name, 0), weights)
+  local rows = graph_place.for_sampling(of, settings.mode, name, sampler.weight_bytes(of, weights), settings.edge_ids)
+  return sampler.open(of, settings, 4, rows, weights)
 end
 
 return sampler

@@ -7,7 +7,7 @@ local errors = require("gengine.errors")
 local feature = require("gengine.feature")
 local graph = require("gengine.graph")
 local graph_place = require("gengine.graph.place")
-local handle = require("gengine.share.handle")
+local handles = require("gengine.share.handle")
 local launcher = require("gengine.launcher")
 local memory = require("gengine.share.memory")
 local options = require("gengine.config.options")
@@ -51,7 +51,7 @@ end
 ---@param identity string?
 ---@return string
 local function default_device(identity)
-  local index = identity and not launcher.find().by and errors.within("it was shared from a GPU", device.find, identity)
+  local index = identity and not launcher.find().by and device.find(identity)
   return device.resolve(index and device.name(index) or identity and "cuda" or "cpu")
 end
 
@@ -60,7 +60,15 @@ end
 ---@return any
 local function import(exported, wanted)
   if exported.kind then
-    return KINDS[exported.kind].import(exported.shared, wanted or default_device(exported.shared.gpu), wanted)
+    local ok, name = pcall(function()
+      return wanted or default_device(exported.shared.gpu)
+    end)
+    if not ok then
+      -- Of all kinds, only an array on a GPU has no copy on the host.
+      local way_out = exported.kind == "array" and "" or ': attach it with { device = "cpu" }'
+      errors.fail("it was shared from a GPU: %s%s", name, way_out)
+    end
+    return KINDS[exported.kind].import(exported.shared, name, wanted)
   elseif not exported.items then
     return exported.value
   end
@@ -135,7 +143,8 @@ KINDS.sampler = {
     elseif shared.mode then
       settings.mode = "cpu"
     end
-    local rows = adopt_rows(of, shared, name) or graph_place.for_sampling(of, settings.mode, name, 0)
+    local rows = adopt_rows(of, shared, name)
+      or graph_place.for_sampling(of, settings.mode, name, sampler.weight_bytes(of, weights), settings.edge_ids)
     return sampler.open(of, settings, 4, rows, weights)
   end,
 }
@@ -162,7 +171,7 @@ local function handle_of(value, kind)
   else
     class.state(value, kind)
   end
-  return handle.issue(export(value))
+  return handles.issue(export(value))
 end
 
 ---@class ge.Array
@@ -221,12 +230,12 @@ local OPTIONS =
 ---Opens what a running process of this user has shared, without a copy. `device` is where a sampler or a feature
 ---works, and where what was on a GPU is read: by default the sharer's device, or for a rank its own GPU.
 ---Example: ge.attach(f:share(), { device = "cpu" })
----@param given string What `share` gave.
+---@param handle string What `share` gave.
 ---@param settings? { device: string? }
 ---@return any
-function share.attach(given, settings)
+function share.attach(handle, settings)
   local wanted = options.read(OPTIONS, settings).device
-  return import(handle.redeem(given), wanted and device.resolve(wanted))
+  return import(handles.redeem(handle), wanted and device.resolve(wanted))
 end
 
 return share

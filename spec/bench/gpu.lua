@@ -13,6 +13,7 @@ local cfg = ge.config():with({ device = "cuda" })
 local data = is_emulated and ge.generate("demo", { scale = 0.02 }) or ge.dataset(cfg.dataset)
 cfg = is_emulated and cfg:with({ sampler = { fanouts = { 2, 2 } } }) or cfg
 local table_of_rows = data.node.x
+data.edge.weight = data.graph.indices:astype("f32") + 1
 local gpu = core.gpu_of(ge.zeros("u8", 1):to(cfg.device))
 
 -- The median of three runs after a first, each until the GPU has finished.
@@ -37,12 +38,17 @@ local function loaders()
   for _, case in ipairs({
     { "sample, mode gpu", "gpu", 0, bare, "1,000" },
     { "sample, mode uva", "uva", 0, bare, "300" },
+    { "sample by weight, mode gpu", "gpu", 0, bare, weight = "weight" },
+    { "sample by weight, mode uva", "uva", 0, bare, weight = "weight" },
+    { "sample with LABOR, mode gpu", "gpu", 0, bare, method = "labor" },
+    { "sample with LABOR, mode uva", "uva", 0, bare, method = "labor" },
     { "sample + gather, mode gpu, all cached", "gpu", "100%" },
     { "sample + gather, mode gpu, 20% cached", "gpu", "20%" },
     { "sample + gather, mode uva, none cached", "uva", 0 },
     { "sample + gather on the CPU, then copy", "cpu", 0 },
   }) do
-    local changes = { sampler = { mode = case[2] }, cache = { gpu = { size = case[3] } }, loader = case[4] }
+    local sampler = { mode = case[2], weight = case.weight, method = case.method }
+    local changes = { sampler = sampler, cache = { gpu = { size = case[3] } }, loader = case[4] }
     local loader = ge.loader(data, cfg:with(changes))
     local taken = seconds(function(epoch)
       measure.epoch_seconds(loader, epoch)
@@ -88,6 +94,18 @@ local function gathers()
     assert(out:equal(expected), "the rows are wrong")
     return repeats * make.bytes(expected) / taken
   end
+  -- With the check of its ids on the host, and its waits.
+  local function public_rate(size)
+    local options = { graph = data.graph, device = cfg.device, cache = { gpu = { size = size } } }
+    local feature = ge.feature(table_of_rows:pin(), options)
+    assert(feature:gather(ids):equal(expected), "the rows are wrong")
+    local taken = seconds(function()
+      for _ = 1, repeats do
+        core.close(feature:gather(ids))
+      end
+    end)
+    return repeats * make.bytes(expected) / taken
+  end
   local rows = { { "", "GiB/s", "of the copy", "designed for" } }
   local function add(name, speed, copy, goal)
     rows[#rows + 1] = { name, figure("%.1f", speed / 2 ^ 30), copy and figure("%.0f%%", 100 * speed / copy), goal }
@@ -95,8 +113,10 @@ local function gathers()
   local device_copy, pinned_copy = rate(core.gpu_overwrite, resident), rate(core.gpu_overwrite, expected)
   add("copy within the GPU", device_copy)
   add("gather, all cached", rate(core.gpu_gather_unchecked, window, ids, cache, slot_of), device_copy, "70%")
+  add("f:gather, all cached", public_rate("100%"), device_copy)
   add("copy from pinned memory", pinned_copy)
   add("gather, none cached", rate(core.gpu_gather_unchecked, window, ids), pinned_copy, "85%")
+  add("f:gather, none cached", public_rate(0), pinned_copy)
   local on_gpu, on_host, reason = pytorch(nodes)
   if on_gpu and on_host then
     add("PyTorch index_select on the GPU", tonumber(on_gpu), device_copy)

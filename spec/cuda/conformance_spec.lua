@@ -125,6 +125,16 @@ describe("#cuda batches on a GPU", function()
     end
   end)
 
+  it("#slow #plain equal the CPU's when a scan has more blocks than a block has threads", function()
+    local text = [[
+      local graph, seeds = ge.generate("demo", { scale = 0.02 }).graph, {}
+      for i = 1, 66500 do seeds[i] = i * 7 % graph.node_count end
+      local function block(mode) return ge.sampler(graph, { fanouts = { 1 }, mode = mode }):sample(seeds).blocks[1] end
+      local a, b = block("cpu"), block("gpu")
+      print(b.indptr:to("cpu"):equal(a.indptr), b.indices:to("cpu"):equal(a.indices))]]
+    assert.equal("true\ttrue\n", (gpu.script(text, "RIG_MULTIPROCESSORS=132")))
+  end)
+
   it("equal the CPU's at any depth, pinned or not", function()
     local data, sampler = skewed(), { fanouts = { 3, 3 } }
     local expected = run(data, sampler, { batch_size = 2 }, {})

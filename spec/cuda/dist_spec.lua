@@ -27,7 +27,11 @@ describe("#cuda #slow #plain the bundle", function()
     end
 
     output = run("gpu-check")
-    support.contains(output, "emulated driver\nspecs: passed\ncompute-sanitizer: skipped", "benchmark: passed")
+    support.contains(
+      output,
+      "emulated driver\nspecs: passed\ncompute-sanitizer: skipped",
+      "batches: passed\nbenchmark: passed"
+    )
     assert.is_true(tonumber(output:match("(%d+) passed, 0 failed")) > 50)
     assert.is_nil(output:match("all cached +%d"))
     support.contains(select(2, run("! RIG_DEVICES=0 gpu-check")), "cannot use device cuda", "NO_DEVICE")

@@ -41,6 +41,32 @@ describe("#cuda the driver", function()
     assert.equal(2, waits("gpu", { 3, -1 }, "degree"))
     assert.equal(2, waits("gpu", { 3, 3 }, "lru"))
     assert.equal(0, waits("cpu", { 3, 3 }, "degree"))
+    assert.equal(5, waits("gpu", { 3, 3 }, "degree", { loader = { pin_memory = false } }))
+  end)
+
+  it("makes f:gather wait once for ids on the GPU, and once for a pinned table", function()
+    local rows, ids = support.noise("f32", { 9, 2 }), ge.array("i32", { 3, 0, 3 })
+    local function waits(table_of_rows, given)
+      local feature = ge.feature(table_of_rows, { device = "cuda" })
+      support.collect()
+      local before = gpu.count("host_waits")
+      local gathered = feature:gather(given)
+      local count = gpu.count("host_waits") - before
+      assert.equal(support.bytes(rows:take(ids)), gpu.bytes(gathered))
+      return count
+    end
+    for _, case in ipairs({ { rows, 0 }, { rows:to("cuda"), 0 }, { rows:clone():pin(), 1 } }) do
+      assert.same({ case[2], case[2] + 1 }, { waits(case[1], ids), waits(case[1], ids:to("cuda")) })
+    end
+  end)
+
+  it("says when a feature's rows are staged for want of pin()", function()
+    local _, notices = gpu.script([[
+      local data = ge.generate("demo", { scale = 0.02 })
+      data.node.pinned = ge.feature(data.node.x:clone():pin(), { device = "cuda" })
+      data.node.x = ge.feature(data.node.x, { device = "cuda" })
+      ge.loader(data, { device = "cuda", loader = { prefetch = { node = "all" } } })]])
+    assert.matches("^gengine: column x is gathered on the host[^\n]*\n$", notices)
   end)
 
   it("copies ahead from pinned memory, and is not called for a CPU device", function()

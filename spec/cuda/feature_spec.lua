@@ -145,6 +145,11 @@ describe("#cuda a feature on a GPU", function()
     end, "each of the 120 nodes once")
   end)
 
+  it("waits for a table that is still on its way", function()
+    local rows = ge.array("f32", { { 1, 2 }, { 3, 4 } }):to("cuda"):clone()
+    assert.same({ { 3, 4 } }, ge.feature(rows, { device = "cuda" }):gather({ 1 }):totable())
+  end)
+
   it("refuses an id out of range, wherever the ids are", function()
     local feature = ge.feature(ge.zeros("f32", { 4, 2 }):pin(), { device = "cuda" })
     for _, ids in ipairs({ { 4 }, ge.array("i32", { 4 }):to("cuda") }) do

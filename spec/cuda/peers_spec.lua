@@ -51,6 +51,21 @@ describe("#cuda #slow several GPUs", function()
     on(4, "0100,1011,0101,0110", "peers.check_loaders() peers.finish()")
   end)
 
+  it("finish a gather before a peer's part is freed or loaded again", function()
+    on(2, "all", "peers.check_queued_gathers() peers.finish()")
+  end)
+
+  it("tell a worker which device to name", function()
+    local text = [[
+      peers.data.node.x = peers.feature("cuda:1", { size = "10%" })
+      print(pcall(ge.loader, peers.data))
+      print(pcall(ge.loader, ge.dataset({ graph = peers.data.graph:to("cuda:1"), split = peers.data.split })))
+      local worker = require("spec.share.support").worker
+      print((worker(peers.data:share(), "print(pcall(ge.attach, handle))", "RIG_DEVICES=0")))
+      peers.finish()]]
+    support.contains(on(2, "all", text), "cuda:0: set device: cuda:1", "or set device: cuda:1", '{ device = "cpu" }')
+  end)
+
   it("refuse a dynamic policy, and a device that the cache does not list", function()
     local text = [[
       local function try(tier) tier.size = "10%" print(pcall(peers.feature, "cuda:0", tier)) end

@@ -16,7 +16,12 @@ describe("a printed loader", function()
 
   it("counts the bytes on disk, in host memory and pinned", function()
     local data = saved_dataset()
-    support.contains(printed(data), "graph 16.0 KiB - - -\n", "seeds - 4.0 KiB - -\n", "in all 1.0 MiB 4.0 KiB 0 B 0 B\n")
+    support.contains(
+      printed(data),
+      "graph 16.0 KiB - - -\n",
+      "seeds - 4.0 KiB - -\n",
+      "in all 1.0 MiB 4.0 KiB 0 B 0 B\n"
+    )
     support.contains(printed(data, "storage=memory"), "node.x memory 1.0 MiB 1.0 MiB - -\n")
     -- The cache's directory has an i32 for each node and each slot.
     support.contains(printed(data, "cache.host.size=25%"), "256 rows by degree - 261.0 KiB - -\n")

@@ -132,6 +132,9 @@ local function open(state, settings, filled)
   end
 
   local top = tier("gpu", settings.widen)
+  if top.capacity > 0 then
+    collectgarbage() -- a loader's threads cannot, if garbage and this cache leave no room for batches
+  end
   top.in_place = in_place(state, settings)
   state.is_in_place = top.in_place ~= nil
   if top.in_place then

@@ -7,7 +7,7 @@ local place = require("gengine.array.place")
 
 local graph_place = {}
 
----A graph's indptr, indices and edge ids, as a GPU's kernels see them.
+---A graph's indptr, its indices and, once they are needed, its edge ids, as a GPU's kernels see them.
 ---@class ge.GpuRows
 ---@field [integer] ge.Array
 ---@field device string
@@ -68,15 +68,45 @@ function graph_place.is_pinned(graph)
 end
 
 ---@param graph ge.Graph
+---@param with_edge_ids? boolean
+---@return ge.Array[]
+local function arrays_to_read(graph, with_edge_ids)
+  local indptr, indices, edge_ids = core.graph_csr(graph)
+  return { indptr, indices, with_edge_ids and edge_ids or nil }
+end
+
+---Lets a GPU read a host array in the way that it reads `rows`.
+---@param array ge.Array
+---@param rows ge.GpuRows
+---@return ge.Array
+function graph_place.show(array, rows)
+  local index = assert(device.index(rows.device))
+  return rows.mode == "uva" and place.window(array, index) or core.gpu_copy(array, index, true)
+end
+
+---They take twice the bytes of the indices, and most samplers never read them.
+---@param graph ge.Graph
+---@param rows ge.GpuRows
+---@return ge.Array? edge_ids Nil if an edge's id is its position.
+function graph_place.edge_ids(graph, rows)
+  local on_host = not rows[3] and arrays_to_read(graph, true)[3]
+  if on_host then
+    rows[3] = errors.within("the graph's edge ids", graph_place.show, on_host, rows)
+  end
+  return rows[3]
+end
+
+---@param graph ge.Graph
 ---@param name string
 ---@param mode "gpu"|"uva"
+---@param with_edge_ids? boolean
 ---@return ge.GpuRows
-local function open_rows(graph, name, mode)
+local function open_rows(graph, name, mode, with_edge_ids)
   graph_place.validate(graph)
-  local rows, index = { device = name, mode = mode }, assert(device.index(name))
+  local rows = { device = name, mode = mode }
   local ok, problem = pcall(function()
-    for i, array in ipairs({ core.graph_csr(graph) }) do
-      rows[i] = mode == "uva" and place.window(array, index) or core.gpu_copy(array, index, true)
+    for i, array in ipairs(arrays_to_read(graph, with_edge_ids)) do
+      rows[i] = graph_place.show(array, rows)
     end
   end)
   if not ok then
@@ -138,45 +168,55 @@ end
 ---@param graph ge.Graph
 ---@param name string
 ---@param reserved number
+---@param with_edge_ids? boolean
 ---@return "gpu"|"uva"
-local function choose_mode(graph, name, reserved)
+local function choose_mode(graph, name, reserved, with_edge_ids)
   if graph_place.is_pinned(graph) then
     return "uva"
   elseif uploaded(graph, name) then
     return "gpu"
   end
   local bytes = reserved + 4 * graph.node_count
-  for _, array in ipairs({ core.graph_csr(graph) }) do
+  for _, array in ipairs(arrays_to_read(graph, with_edge_ids)) do
     bytes = bytes + make.bytes(array)
   end
-  return bytes <= SHARE_OF_MEMORY * core.gpu_trim(device.index(name)) and "gpu" or "uva"
+  -- Garbage may hold the room, and that of a dead graph outlasts two cycles of the collector.
+  for _ = 0, 3 do
+    if bytes <= SHARE_OF_MEMORY * core.gpu_trim(device.index(name)) then
+      return "gpu"
+    end
+    collectgarbage()
+  end
+  return "uva"
 end
 
 ---What a sampler reads. Nil means that it runs on the CPU.
 ---@param graph ge.Graph
 ---@param mode "auto"|"cpu"|"uva"|"gpu"
 ---@param name string The resolved device on which its batches arrive.
----@param reserved number Bytes that a cache is about to take there.
+---@param reserved number Bytes that a cache and weights are about to take there.
+---@param with_edge_ids? boolean Whether edge ids are expected to be read.
 ---@return ge.GpuRows?
-function graph_place.for_sampling(graph, mode, name, reserved)
+function graph_place.for_sampling(graph, mode, name, reserved, with_edge_ids)
   local own = resident[graph]
   if mode == "cpu" then
     return nil
   elseif own and own.device ~= name then
-    errors.fail("the graph is on %s and the device is %s: move the graph with to()", own.device, name)
+    local text = "the graph is on %s and the device is %s: move the graph with to(), or set device: %s"
+    errors.fail(text, own.device, name, own.device)
   elseif name == "cpu" then
     return mode ~= "auto" and errors.fail("sampler.mode %s needs a GPU, and the device is the CPU", mode) or nil
   elseif own and mode ~= "uva" then
     return own
   end
-  local chosen = mode == "auto" and choose_mode(graph, name, reserved) or mode
+  local chosen = mode == "auto" and choose_mode(graph, name, reserved, with_edge_ids) or mode
   if chosen == "gpu" then
     return upload(graph, name)
   elseif mode == "uva" then
-    return errors.within("sampler.mode uva", open_rows, graph, name, "uva")
+    return errors.within("sampler.mode uva", open_rows, graph, name, "uva", with_edge_ids)
   end
   graph_place.validate(graph)
-  local ok, result = pcall(open_rows, graph, name, "uva")
+  local ok, result = pcall(open_rows, graph, name, "uva", with_edge_ids)
   if not ok then
     errors.notice("sampler.mode: auto chose cpu, because the graph neither fits the GPU nor can be pinned (%s)", result)
   end

@@ -14,6 +14,7 @@ local columns = {}
 ---@field edge table<string, ge.Feature>
 ---@field own table<ge.Feature, boolean> The features that were made for this loader.
 ---@field cached? ge.Feature The feature of `cache.column`.
+---@field final_tiers? table For stats, those that `cached` had before its GPU cache was let go.
 ---@field prefetched { name: string, scope: string, feature: ge.Feature, reported: boolean }[]
 
 ---@param listed string[]|"all"
@@ -84,9 +85,14 @@ function columns.open(data, cfg, context, device, ids_on_gpu)
       local each = class.is(column, "feature") and column or feature.open(column, settings, context)
       result[scope][name], result.own[each] = each, each ~= column
       if each.device ~= "cpu" and each.device ~= device then
-        errors.fail("column %s is a feature on %s, and the loader's device is %s", name, each.device, device)
+        local text = "column %s is a feature on %s, and the loader's device is %s: set device: %s"
+        errors.fail(text, name, each.device, device, each.device)
       elseif cfg.loader.widen and each.dtype:match("f16$") then
         errors.notice("loader.widen is unused for column %s: give its ge.feature the option widen", name)
+      end
+      if each == column and settings.in_place and feature.is_staged_needlessly(each) then
+        local text = "column %s is gathered on the host: for the GPU to read it in place, pin() it before ge.feature"
+        errors.notice(text, name)
       end
       -- A loader that was dropped without close() drives until it is collected.
       if core.feature_is_claimed(each) then
@@ -104,6 +110,18 @@ function columns.open(data, cfg, context, device, ids_on_gpu)
     end
   end
   return result
+end
+
+---Lets go of the GPU cache that was made for a loader. It lasts if the script holds its feature.
+---@param opened ge.LoaderColumns
+---@param name string Of the cached column.
+function columns.release(opened, name)
+  local cached = opened.cached
+  local plain = cached and opened.own[cached] and feature.without_gpu_cache(cached)
+  if cached and plain then
+    opened.final_tiers = feature.tiers(cached)
+    opened.cached, opened.node[name], opened.own[cached], opened.prefetched = plain, plain, nil, {}
+  end
 end
 
 return columns
