@@ -60,6 +60,12 @@ describe("gengine", function()
     support.contains(notices, "a.yaml goes to", "--seed=3 goes to", "10 bytes holds no row")
   end)
 
+  it("writes a notice in one piece, so that those of processes do not mix", function()
+    local text = 'io.stderr = { write = function(_, ...) print(select("#", ...), ...) end }\n'
+    local path = script(text .. 'require("gengine.errors").notice("a %d", 1)')
+    assert.equal("1\tgengine: a 1\n\n", (support.succeeds("gengine run " .. path)))
+  end)
+
   it("reports bad input in one line", function()
     refuses("gengine run absent.lua", "absent.lua")
     refuses("gengine run examples/train.lua loader.bach_size=1", '"loader.batch_size"')

@@ -147,7 +147,10 @@ describe("#cuda a feature on a GPU", function()
 
   it("waits for a table that is still on its way", function()
     local rows = ge.array("f32", { { 1, 2 }, { 3, 4 } }):to("cuda"):clone()
-    assert.same({ { 3, 4 } }, ge.feature(rows, { device = "cuda" }):gather({ 1 }):totable())
+    local feature = ge.feature(rows, { device = "cuda", pin_memory = false })
+    local gathered = feature:gather({ 1 })
+    feature:gather({ 0 }) -- its copy of the ids waits for the first gather, and for nothing else
+    assert.same({ { 3, 4 } }, gathered:totable())
   end)
 
   it("refuses an id out of range, wherever the ids are", function()

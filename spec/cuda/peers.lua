@@ -88,14 +88,17 @@ function peers.check_queued_gathers()
   local cfg = ge.config({ device = "cuda:1", sampler = { mode = "cpu", fanouts = { 3 } }, loader = { batch_size = 8 } })
   local expected = support.bytes(ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1).node.x)
   local tier = { size = "40%", placement = "clique", policy = "random" }
-  local owner = ge.loader(data, cfg:with({ cache = { gpu = tier } }))
-  local batch = owner:batch(1, 1)
-  owner:close()
-  assert(expected == gpu.bytes(batch.node.x), "a part was freed under a gather")
+  local staged =
+    ge.feature(data.node.x, { device = "cuda:1", cache = { gpu = tier, host = { size = "5%", policy = "random" } } })
+  support.collect() -- later, freeing garbage would wait for the GPU
+  local rows = staged:gather(all_ids)
+  core.close(staged)
+  assert(support.bytes(data.node.x) == gpu.bytes(rows), "a part was freed under a gather")
 
   local of = ge.dataset({ graph = data.graph, node = { x = peers.feature("cuda:1", tier) }, split = data.split })
   local first = ge.loader(of, cfg)
-  batch = first:batch(1, 1)
+  support.collect()
+  local batch = first:batch(1, 1)
   core.close(first) -- first:close() would wait for the GPU
   ge.loader(of, cfg:with({ seed = 9 }))
   assert(expected == gpu.bytes(batch.node.x), "a part was loaded under a gather")
