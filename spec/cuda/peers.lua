@@ -63,7 +63,9 @@ end
 local function run(of, changes)
   local cfg = ge.config({ device = "cpu", sampler = { fanouts = { 3, 2 } }, loader = { batch_size = 8 } })
   local loader = ge.loader(of, cfg:with(changes))
-  return gpu.epochs(loader, 1), loader:stats().gpu
+  local batches = gpu.epochs(loader, 1)
+  loader:close()
+  return batches, loader:stats().gpu
 end
 
 local CLIQUE = { size = EACH * ROW_BYTES, placement = "clique" }
