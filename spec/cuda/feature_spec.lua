@@ -145,6 +145,14 @@ describe("#cuda a feature on a GPU", function()
     end, "each of the 120 nodes once")
   end)
 
+  it("waits for a table that is still on its way", function()
+    local rows = ge.array("f32", { { 1, 2 }, { 3, 4 } }):to("cuda"):clone()
+    local feature = ge.feature(rows, { device = "cuda", pin_memory = false })
+    local gathered = feature:gather({ 1 })
+    feature:gather({ 0 }) -- its copy of the ids waits for the first gather, and for nothing else
+    assert.same({ { 3, 4 } }, gathered:totable())
+  end)
+
   it("refuses an id out of range, wherever the ids are", function()
     local feature = ge.feature(ge.zeros("f32", { 4, 2 }):pin(), { device = "cuda" })
     for _, ids in ipairs({ { 4 }, ge.array("i32", { 4 }):to("cuda") }) do

@@ -63,7 +63,9 @@ end
 local function run(of, changes)
   local cfg = ge.config({ device = "cpu", sampler = { fanouts = { 3, 2 } }, loader = { batch_size = 8 } })
   local loader = ge.loader(of, cfg:with(changes))
-  return gpu.epochs(loader, 1), loader:stats().gpu
+  local batches = gpu.epochs(loader, 1)
+  loader:close()
+  return batches, loader:stats().gpu
 end
 
 local CLIQUE = { size = EACH * ROW_BYTES, placement = "clique" }
@@ -81,6 +83,27 @@ function peers.check_loaders()
       expect(first[key], stats[key], key)
     end
   end
+end
+
+-- Neither freeing a peer's part nor loading it again may overtake a gather that is still queued.
+function peers.check_queued_gathers()
+  local cfg = ge.config({ device = "cuda:1", sampler = { mode = "cpu", fanouts = { 3 } }, loader = { batch_size = 8 } })
+  local expected = support.bytes(ge.loader(data, cfg:with({ device = "cpu" })):batch(1, 1).node.x)
+  local tier = { size = "40%", placement = "clique", policy = "random" }
+  local staged =
+    ge.feature(data.node.x, { device = "cuda:1", cache = { gpu = tier, host = { size = "5%", policy = "random" } } })
+  support.collect() -- later, freeing garbage would wait for the GPU
+  local rows = staged:gather(all_ids)
+  core.close(staged)
+  assert(support.bytes(data.node.x) == gpu.bytes(rows), "a part was freed under a gather")
+
+  local of = ge.dataset({ graph = data.graph, node = { x = peers.feature("cuda:1", tier) }, split = data.split })
+  local first = ge.loader(of, cfg)
+  support.collect()
+  local batch = first:batch(1, 1)
+  core.close(first) -- first:close() would wait for the GPU
+  ge.loader(of, cfg:with({ seed = 9 }))
+  assert(expected == gpu.bytes(batch.node.x), "a part was loaded under a gather")
 end
 
 local function worker(handle, text, environment)
