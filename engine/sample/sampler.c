@@ -7,11 +7,14 @@
 
 /* Positions are chosen and read in runs that stay in the cache. */
 enum { PICKS_AT_ONCE = 2048 };
+/* A hop is numbered by sorting while the graph has this many nodes for each of its edges and destinations. */
+enum { SPARSE = 12 };
 
 /* What one thread needs to sample. The set is empty between samples. */
 typedef struct workspace {
   ge_node_set set;
-  ge_scratch rows, picks, repeat_table, candidates, locals;
+  bool uses_set; /* from the first dense hop of a sample on */
+  ge_scratch rows, picks, repeat_table, candidates, numbering;
   struct workspace *next;
 } workspace;
 
@@ -50,7 +53,7 @@ static void free_workspace(workspace *space) {
   ge_free(space->picks.data);
   ge_free(space->repeat_table.data);
   ge_free(space->candidates.data);
-  ge_free(space->locals.data);
+  ge_free(space->numbering.data);
   ge_free(space);
 }
 
@@ -60,27 +63,36 @@ static workspace *take_workspace(ge_sampler *sampler) {
   if (space)
     sampler->idle = space->next;
   pthread_mutex_unlock(&sampler->lock);
-  if (space || !(space = ge_allocate(sizeof *space)))
-    return space;
-  size_t words = (size_t)sampler->graph->node_count / 2048 + 1;
-  space->set =
-      (ge_node_set){ge_allocate(words * 64 * sizeof(uint32_t)), ge_allocate(words * 64 * sizeof(ge_cell)),
-                    ge_allocate(words * sizeof(uint64_t)), (int64_t)words};
-  if (space->set.members && space->set.cells && space->set.summary)
-    return space;
-  free_workspace(space);
-  return NULL;
+  return space ? space : ge_allocate(sizeof *space);
+}
+
+static ge_status open_set(workspace *space, int64_t node_count, const ge_array *known) {
+  size_t words = (size_t)node_count / 2048 + 1;
+  ge_node_set *set = &space->set;
+  if (!(set->members || (set->members = ge_allocate(words * 64 * sizeof(uint32_t)))) ||
+      !(set->cells || (set->cells = ge_allocate(words * 64 * sizeof(ge_cell)))) ||
+      !(set->summary || (set->summary = ge_allocate(words * sizeof(uint64_t)))))
+    return GE_NO_MEMORY;
+  set->summary_words = (int64_t)words;
+  space->uses_set = true;
+  for (int64_t i = 0; i < known->shape[0]; i++) {
+    uint32_t node = ((const uint32_t *)known->data)[i];
+    ge_node_set_add(*set, node);
+    set->cells[node / 32].known |= 1u << node % 32;
+  }
+  return GE_OK;
 }
 
 static void give_workspace_back(ge_sampler *sampler, workspace *space) {
   ge_node_set set = space->set;
-  for (int64_t word = 0; word < set.summary_words; word++) {
+  for (int64_t word = 0; space->uses_set && word < set.summary_words; word++) {
     for (uint64_t used = set.summary[word]; used; used &= used - 1) {
       set.members[word * 64 + __builtin_ctzll(used)] = 0;
       set.cells[word * 64 + __builtin_ctzll(used)] = (ge_cell){0};
     }
     set.summary[word] = 0;
   }
+  space->uses_set = false;
   pthread_mutex_lock(&sampler->lock);
   space->next = sampler->idle;
   sampler->idle = space;
@@ -166,8 +178,8 @@ static ge_status draw_edges(const hop *job, int64_t start, int64_t stop) {
   else
     job->kernels->select(job->graph, job->rule, &job->method, (uint32_t)start, rows, stop - start, picks,
                          space->repeat_table.data);
-  int64_t read =
-      job->kernels->fetch(job->graph, picks, count, (int32_t *)job->block->indices.data + offset, space->set);
+  int64_t read = job->kernels->fetch(job->graph, picks, count, (int32_t *)job->block->indices.data + offset,
+                                     space->uses_set ? space->set : (ge_node_set){0});
   if (read < count)
     return ge_fail_source(job->sampler->graph, picks[read]);
   if (job->sampler->options.edge_ids)
@@ -182,12 +194,21 @@ static ge_status number_nodes(const hop *job, ge_array *nodes) {
   ge_node_set set = job->space->set;
   int64_t first_edge = ((int32_t *)block->indptr.data)[job->first];
   int64_t new_edges = block->indices.shape[0] - first_edge;
-  GE_TRY(ge_scratch_reserve(&job->space->locals, (size_t)block->dst_count * sizeof(int32_t)));
+  int32_t *sources = (int32_t *)block->indices.data + first_edge;
+  ge_scratch *room = &job->space->numbering;
+  GE_TRY(ge_scratch_reserve(room, job->space->uses_set
+                                      ? (size_t)block->dst_count * sizeof(int32_t)
+                                      : 2 * (size_t)(block->dst_count + new_edges) * sizeof(uint64_t)));
   ge_array longer;
   GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(job->graph.node_count, new_edges) + GE_SPARE_NODES,
                   nodes, &longer));
-  block->src_count = job->kernels->number(set, longer.data, block->dst_count, job->space->locals.data);
-  job->kernels->relabel(set, job->space->locals.data, (int32_t *)block->indices.data + first_edge, new_edges);
+  if (job->space->uses_set) {
+    block->src_count = job->kernels->number(set, longer.data, block->dst_count, room->data);
+    job->kernels->relabel(set, room->data, sources, new_edges);
+  } else {
+    block->src_count = job->kernels->number_by_sorting(longer.data, block->dst_count, sources, new_edges,
+                                                       job->graph.node_count, room->data);
+  }
   longer.shape[0] = block->src_count;
   ge_array_release(nodes);
   *nodes = longer;
@@ -198,6 +219,9 @@ static ge_status run_hop(const hop *job, ge_array *nodes) {
   int64_t dst_count = job->block->dst_count = nodes->shape[0];
   GE_TRY(lay_out_block(job, nodes->data));
   const int32_t *indptr = job->block->indptr.data;
+  if (!job->space->uses_set &&
+      (dst_count + indptr[dst_count] - indptr[job->first]) * SPARSE > job->graph.node_count)
+    GE_TRY(open_set(job->space, job->graph.node_count, nodes));
   for (int64_t start = job->first, stop = start; start < dst_count; start = stop) {
     for (stop++; stop < dst_count && indptr[stop + 1] - indptr[start] <= PICKS_AT_ONCE;)
       stop++;
@@ -231,11 +255,6 @@ static ge_status run_hops(const ge_sampler *sampler, workspace *space, const ge_
                           ge_sample *sample) {
   const ge_graph *graph = sampler->graph;
   const ge_sampler_options *options = &sampler->options;
-  for (int64_t i = 0; i < sample->seed_count; i++) {
-    uint32_t seed = ((const uint32_t *)sample->nodes.data)[i];
-    ge_node_set_add(space->set, seed);
-    space->set.cells[seed / 32].known |= 1u << seed % 32;
-  }
   for (int h = 0; h < options->hops; h++) {
     const ge_block *inherited = h > 0 && !options->expand_all ? &sample->blocks[h - 1] : NULL;
     hop job = {

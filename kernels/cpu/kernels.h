@@ -70,13 +70,17 @@ typedef struct ge_cpu_kernels {
                           uint32_t first_position, const ge_row *rows, int64_t count, int64_t *picks);
   void (*select_labor)(ge_csr_view graph, ge_selection rule, const ge_method *method, uint32_t first_position,
                        const ge_row *rows, int64_t count, int64_t *picks, uint32_t *room, int64_t longest);
-  /* Reads the sources at `picks` and adds them to the set. Returns how many, fewer if one is out of range. */
+  /* Reads the sources at `picks` and adds them to the set, if there is one. Returns how many, fewer if one is
+   * out of range. */
   int64_t (*fetch)(ge_csr_view graph, const int64_t *picks, int64_t count, int32_t *sources, ge_node_set set);
   /* Appends the members that are not among the `known` nodes, ascending, and returns the new count. Fills
    * `locals` with the first position of each known node, in the order of their ids. */
   int64_t (*number)(ge_node_set set, int32_t *nodes, int64_t known, int32_t *locals);
   /* Turns the ids of members into positions. */
   void (*relabel)(ge_node_set set, const int32_t *locals, int32_t *sources, int64_t count);
+  /* Does the work of those two without a set. `room` has 2 * (known + count) entries. */
+  int64_t (*number_by_sorting)(int32_t *nodes, int64_t known, int32_t *sources, int64_t count,
+                               int64_t node_count, uint64_t *room);
 
   void (*copy_rows)(ge_row_copy how, const char *const *rows, int64_t count, char *out);
 

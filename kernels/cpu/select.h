@@ -156,7 +156,7 @@ static int64_t fetch_sources(ge_csr_view graph, const int64_t *picks, int64_t co
     if ((uint32_t)sources[i] >= graph.node_count)
       return i;
   }
-  for (int64_t i = 0; i < count; i++)
+  for (int64_t i = 0; set.members && i < count; i++)
     ge_node_set_add(set, (uint32_t)sources[i]);
   return count;
 }

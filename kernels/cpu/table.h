@@ -5,6 +5,7 @@
 #include "kernels/cpu/dense.h"
 #include "kernels/cpu/labor.h"
 #include "kernels/cpu/number.h"
+#include "kernels/cpu/number_sparse.h"
 #include "kernels/cpu/select.h"
 #include "kernels/cpu/weighted.h"
 
@@ -12,6 +13,7 @@
   {                                                                                                          \
     .name = (path), .find_rows = find_rows, .select = select_rows, .select_weighted = select_weighted,       \
     .select_labor = select_labor, .fetch = fetch_sources, .number = number_members,                          \
-    .relabel = relabel_sources, .copy_rows = copy_rows, .random_words = random_words, .mean = mean,          \
-    .mean_backward = mean_backward, .activate = activate, .activate_backward = activate_backward             \
+    .relabel = relabel_sources, .number_by_sorting = number_by_sorting, .copy_rows = copy_rows,              \
+    .random_words = random_words, .mean = mean, .mean_backward = mean_backward, .activate = activate,        \
+    .activate_backward = activate_backward                                                                   \
   }
