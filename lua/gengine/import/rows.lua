@@ -170,6 +170,8 @@ end
 ---@param draft ge.Draft
 ---@param edges ge.Edges
 function rows.write_graph(job, draft, edges)
+  -- The sorted runs then take over the tape's pages, which are much cheaper than untouched ones.
+  edges.tape.replays_left = edges.replays or 1
   local sorter = rows.sorter(job, function(visit)
     edges.chunks(function(src, dst)
       visit(dst, src)

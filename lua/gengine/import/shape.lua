@@ -23,6 +23,7 @@ local PROBED_EDGES = 2 ^ 20
 ---@field chunks ge.Chunks Sources and targets, as i32 nodes.
 ---@field columns table<string, ge.Column>
 ---@field tape ge.Tape What the chunks are made from.
+---@field replays? integer How often one pass over the chunks reads the tape, if not once.
 
 ---Appends the reverse of each marked edge.
 ---@param edges ge.Edges
@@ -30,6 +31,7 @@ local PROBED_EDGES = 2 ^ 20
 ---@return integer added
 local function mirror(edges, marks)
   edges.chunks = joined(edges.chunks, reversed(filtered(edges.chunks, marks, true)))
+  edges.replays = 2 * (edges.replays or 1)
   edges.count = edges.count + marks.count
   for _, column in pairs(edges.columns) do
     column.chunks = joined(column.chunks, filtered(column.chunks, marks, true))

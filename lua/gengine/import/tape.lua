@@ -7,6 +7,7 @@ local HUGE_PAGE = 2 ^ 21
 
 ---@class ge.Tape
 ---@field rows integer The length of the chunks' first arrays, in all.
+---@field replays_left? integer If set, the last of them frees each chunk that it has passed.
 ---@field package job ge.Work
 ---@field package chunks table[][]
 ---@field package path string
@@ -58,12 +59,16 @@ end
 ---@return ge.Chunks
 function Tape:replay()
   return function(visit)
+    self.replays_left = self.replays_left and self.replays_left - 1
     for index, chunk in ipairs(self.chunks) do
       local arrays = {}
       for position, stored in ipairs(chunk) do
         arrays[position] = self:read(index, position, 0, stored.shape[1])
       end
       work.lend(visit, unpack(arrays))
+      for _, stored in ipairs(self.replays_left == 0 and chunk or {}) do
+        work.close(stored.array)
+      end
     end
   end
 end
