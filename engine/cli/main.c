@@ -59,7 +59,8 @@ int main(int count, char **arguments) {
   signal(SIGXFSZ, SIG_IGN);
   setvbuf(stdout, NULL, _IOLBF, 0);
   invocation call = {count, arguments, 1};
-  lua_State *L = running = luaL_newstate();
+  lua_State *L = luaL_newstate();
+  running = L;
   if (!L || lua_cpcall(L, run, &call) != 0)
     fprintf(stderr, "gengine: %s\n", L ? lua_tostring(L, -1) : "out of memory");
   running = NULL;

@@ -52,9 +52,26 @@ typedef struct reading {
   _Atomic int64_t bytes_read;
 } reading;
 
+/* liburing maps rings by raw system calls, which ThreadSanitizer does not see. This lock shows it that a ring
+ * ends before another begins at the same address. */
+static pthread_mutex_t ring_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int open_ring(unsigned depth, struct io_uring *ring) {
+  pthread_mutex_lock(&ring_lock);
+  int error = -io_uring_queue_init(depth, ring, 0);
+  pthread_mutex_unlock(&ring_lock);
+  return error;
+}
+
+static void close_ring(struct io_uring *ring) {
+  pthread_mutex_lock(&ring_lock);
+  io_uring_queue_exit(ring);
+  pthread_mutex_unlock(&ring_lock);
+}
+
 static void free_queue(const ge_disk *disk, queue *unused) {
   if (disk->method.io_uring)
-    io_uring_queue_exit(&unused->ring);
+    close_ring(&unused->ring);
   ge_free(unused->memory);
   ge_free(unused);
 }
@@ -71,7 +88,7 @@ static ge_status take_queue(ge_disk *disk, queue **taken) {
   queue *made = ge_allocate(sizeof *made);
   size_t bytes = (size_t)disk->slot_bytes * (disk->method.io_uring ? QUEUE_DEPTH : 1);
   ge_status status = made && (made->memory = ge_allocate(bytes + PAGE)) ? GE_OK : GE_NO_MEMORY;
-  if (status == GE_OK && disk->method.io_uring && (errno = -io_uring_queue_init(QUEUE_DEPTH, &made->ring, 0)))
+  if (status == GE_OK && disk->method.io_uring && (errno = open_ring(QUEUE_DEPTH, &made->ring)))
     status = ge_fail_system("set up io_uring for", disk->path);
   if (status != GE_OK) {
     ge_free(made ? made->memory : NULL);

@@ -9,8 +9,9 @@ BENCH = $(GENGINE) run spec/bench/$(1).lua -c configs/products-like.yaml 'datase
 
 bench: bench-peers bench-scale bench-policies bench-disk ## Run every benchmark; installs DGL and PyG with micromamba
 
+# PyTorch's MKL picks its kernels by the CPU, so an inherited setting must not hold OpenBLAS to older ones.
 bench-peers: all $(BENCH_DATA)/dataset.yaml $(PEERS)/dgl/bin/python $(PEERS)/pyg/bin/python ## Beside DGL, GraphBolt and PyG
-	@$(call BENCH,peers) '$(PEERS)' $(PARTS)
+	@env -u OPENBLAS_CORETYPE $(call BENCH,peers) '$(PEERS)' $(PARTS)
 	@$(call BENCH,memory) cache.host.size=10%
 
 bench-scale: all ## A batch's cost on a graph with ten times the nodes
