@@ -22,7 +22,7 @@ SANITIZER := $(if $(SANITIZE),-O1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=a
   $(if $(filter thread,$(SANITIZE)),--param=tsan-instrument-func-entry-exit=0)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) \
   -ffp-contract=off -fno-math-errno -fPIC -fvisibility=hidden -pthread
-AVX2 := -mavx2 -mbmi -mbmi2 -mpopcnt
+AVX2 := -mavx2 -mfma -mbmi -mbmi2 -mpopcnt
 
 KERNELS := kernels/cpu/portable.c $(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),kernels/cpu/avx2.c)
 SOURCES := $(filter-out engine/cli/%,$(wildcard engine/*/*.c)) $(KERNELS) $(BACKEND_SOURCES)

@@ -34,39 +34,40 @@ static int random_bits(lua_State *L) {
   return 0;
 }
 
-static int matmul(lua_State *L) {
-  static const char *const forms[] = {"a b", "a b'", "a' b", NULL};
-  return ge_done(L, ge_matmul(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
-                              ge_check_anywhere(L, 3), (ge_product)luaL_checkoption(L, 4, NULL, forms),
-                              lua_toboolean(L, 5), ge_check_handle(L, 6, &ge_scratch_kind)));
+/* Takes a root weight, a neighbor weight and a bias first. */
+static ge_layer check_layer(lua_State *L) {
+  return (ge_layer){ge_check_writable_anywhere(L, 1), ge_check_writable_anywhere(L, 2),
+                    ge_check_writable_anywhere(L, 3)};
 }
 
-static int mean(lua_State *L) {
-  return ge_done(L, ge_mean(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
-                            ge_check_anywhere(L, 3), ge_check_anywhere(L, 4)));
+static double check_dropout(lua_State *L, int at) {
+  double dropout = luaL_checknumber(L, at);
+  luaL_argcheck(L, dropout >= 0 && dropout <= 1, at, "expected a share");
+  return dropout;
 }
 
-static int mean_backward(lua_State *L) {
-  return ge_done(L, ge_mean_backward(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
-                                     ge_check_anywhere(L, 3), ge_check_anywhere(L, 4)));
+/* (layer..., sources, indptr, indices, own, means, out, dropout?, stream...) */
+static int layer_forward(lua_State *L) {
+  ge_layer_input input = {ge_check_anywhere(L, 4), ge_check_anywhere(L, 5), ge_check_anywhere(L, 6)};
+  ge_layer_rows rows = {ge_check_anywhere(L, 7), ge_check_writable_anywhere(L, 8),
+                        ge_check_writable_anywhere(L, 9)};
+  if (lua_isnoneornil(L, 10))
+    return ge_done(L, ge_layer_forward(check_layer(L), input, rows, NULL));
+  ge_activation activation = {check_dropout(L, 10), check_stream(L, 11)};
+  return ge_done(L, ge_layer_forward(check_layer(L), input, rows, &activation));
 }
 
-static int fill_rows(lua_State *L) {
-  return ge_done(L, ge_fill_rows(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2)));
+/* (result..., own, means, gradient, scratch) */
+static int layer_gradients(lua_State *L) {
+  ge_layer_rows rows = {ge_check_anywhere(L, 4), ge_check_anywhere(L, 5), ge_check_anywhere(L, 6)};
+  return ge_done(L, ge_layer_gradients(check_layer(L), rows, ge_check_handle(L, 7, &ge_scratch_kind)));
 }
 
-static int sum_rows(lua_State *L) {
-  return ge_done(L, ge_sum_rows(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2)));
-}
-
-static int activate(lua_State *L) {
-  return ge_done(L,
-                 ge_activate(ge_check_writable_anywhere(L, 1), luaL_checknumber(L, 2), check_stream(L, 3)));
-}
-
-static int activate_backward(lua_State *L) {
-  return ge_done(L, ge_activate_backward(ge_check_writable_anywhere(L, 1), ge_check_anywhere(L, 2),
-                                         luaL_checknumber(L, 3)));
+/* (layer..., sources, indptr, indices, gradient, dropout, scratch) */
+static int layer_backward(lua_State *L) {
+  ge_layer_input input = {ge_check_writable_anywhere(L, 4), ge_check_anywhere(L, 5), ge_check_anywhere(L, 6)};
+  return ge_done(L, ge_layer_backward(check_layer(L), input, ge_check_anywhere(L, 7), check_dropout(L, 8),
+                                      ge_check_handle(L, 9, &ge_scratch_kind)));
 }
 
 static int cross_entropy(lua_State *L) {
@@ -94,13 +95,9 @@ static int adam_step(lua_State *L) {
 
 const luaL_Reg ge_nn_functions[] = {{"scratch", new_scratch},
                                     {"random_bits", random_bits},
-                                    {"matmul", matmul},
-                                    {"mean", mean},
-                                    {"mean_backward", mean_backward},
-                                    {"fill_rows", fill_rows},
-                                    {"sum_rows", sum_rows},
-                                    {"activate", activate},
-                                    {"activate_backward", activate_backward},
+                                    {"layer_forward", layer_forward},
+                                    {"layer_gradients", layer_gradients},
+                                    {"layer_backward", layer_backward},
                                     {"cross_entropy", cross_entropy},
                                     {"pair_loss", pair_loss},
                                     {"adam_step", adam_step},

@@ -6,7 +6,7 @@ static const ge_cpu_kernels *_Atomic chosen;
 
 static const ge_cpu_kernels *widest(void) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma"))
     return &ge_cpu_avx2;
 #endif
   return &ge_cpu_portable;

@@ -1,5 +1,7 @@
 #include "engine/nn/gpu.h"
 
+#include "engine/nn/operands.h"
+
 #define RUN(gpu, name, threads, arguments)                                                                   \
   GE_LAUNCH(gpu, GE_COMPUTING, name, ge_gpu_blocks(gpu, threads), arguments)
 
@@ -12,40 +14,51 @@ static ge_status clear(const ge_array *array) {
   return GE_ON(ge_gpu_of(array), fill, GE_COMPUTING, use(array), 0, ge_array_bytes(array));
 }
 
-ge_status ge_gpu_matmul(const ge_array *out, const ge_array *a, const ge_array *b, ge_product form,
-                        bool add) {
+typedef enum product_form { A_B, A_BT, AT_B } product_form;
+
+/* out = a b, with one of them transposed as `form` says. With `add`, the product is added to `out`. */
+static ge_status multiply(const ge_array *out, const ge_array *a, const ge_array *b, product_form form,
+                          bool add) {
   ge_gpu_product product = {use(a),
                             use(b),
                             use(out),
                             (int)out->shape[0],
                             (int)out->shape[1],
-                            (int)a->shape[form != GE_AT_B],
-                            form == GE_AT_B,
-                            form == GE_A_BT,
+                            (int)a->shape[form != AT_B],
+                            form == AT_B,
+                            form == A_BT,
                             add};
   if (product.rows == 0 || product.depth == 0)
     return add ? GE_OK : clear(out);
   return GE_ON(ge_gpu_of(out), multiply, &product);
 }
 
-ge_status ge_gpu_mean(const ge_array *sources, const ge_array *destinations, const ge_array *indptr,
-                      const ge_array *indices, bool backward) {
-  ge_gpu *gpu = ge_gpu_of(sources);
-  ge_mean_arguments a = {use(indptr),       use(indices),           use(sources),
-                         use(destinations), destinations->shape[0], sources->shape[1]};
-  if (!backward)
-    return RUN(gpu, mean, a.dst_count * GE_MAX(a.width / 4, GE_WARP), a);
-  GE_TRY(clear(sources));
-  return RUN(gpu, mean_backward, a.dst_count * GE_WARP, a);
+static ge_mean_arguments mean_arguments(ge_layer_input input, const ge_array *means) {
+  return (ge_mean_arguments){use(input.indptr), use(input.indices), use(input.sources),
+                             use(means),        means->shape[0],    means->shape[1]};
 }
 
-ge_status ge_gpu_fill_rows(const ge_array *out, const ge_array *bias) {
-  ge_matrix_arguments a = {use(out), use(bias), out->shape[0], out->shape[1], 0};
-  return RUN(ge_gpu_of(out), fill_rows, a.count * GE_WARP, a);
+ge_status ge_gpu_layer_forward(ge_layer layer, ge_layer_input input, ge_layer_rows rows,
+                               const ge_activation *activation) {
+  ge_gpu *gpu = ge_gpu_of(rows.out);
+  ge_mean_arguments means = mean_arguments(input, rows.means);
+  GE_TRY(RUN(gpu, mean, means.dst_count * GE_MAX(means.width / 4, GE_WARP), means));
+  ge_matrix_arguments biases = {use(rows.out), use(layer.bias), rows.out->shape[0], rows.out->shape[1], 0};
+  GE_TRY(RUN(gpu, fill_rows, biases.count * GE_WARP, biases));
+  GE_TRY(multiply(rows.out, rows.own, layer.root, A_B, true));
+  GE_TRY(multiply(rows.out, rows.means, layer.neighbor, A_B, true));
+  if (!activation)
+    return GE_OK;
+  ge_activation_arguments a = {.values = use(rows.out),
+                               .count = ge_array_count(rows.out),
+                               .stream = activation->stream,
+                               .threshold = ge_dropout_threshold(activation->dropout),
+                               .scale = ge_dropout_scale(activation->dropout)};
+  return RUN(gpu, activate, a.count / 8, a);
 }
 
 /* Two passes and no atomics, so the sums do not vary from run to run. */
-ge_status ge_gpu_sum_rows(const ge_array *sums, const ge_array *rows) {
+static ge_status sum_rows(const ge_array *sums, const ge_array *rows) {
   enum { ROWS_A_PART = 64, MOST_PARTS = 512 };
   ge_gpu *gpu = ge_gpu_of(rows);
   int64_t parts = GE_MIN(rows->shape[0] / ROWS_A_PART + 1, MOST_PARTS), width = rows->shape[1];
@@ -60,12 +73,43 @@ ge_status ge_gpu_sum_rows(const ge_array *sums, const ge_array *rows) {
   return status;
 }
 
-ge_status ge_gpu_activate(const ge_array *values, const ge_array *activated, ge_stream stream,
-                          uint16_t threshold, float scale) {
-  ge_activation_arguments a = {
-      use(values), activated ? use(activated) : NULL, ge_array_count(values), stream, threshold, scale};
-  ge_gpu *gpu = ge_gpu_of(values);
-  return activated ? RUN(gpu, activate_backward, a.count, a) : RUN(gpu, activate, a.count / 8, a);
+ge_status ge_gpu_layer_gradients(ge_layer result, ge_layer_rows rows) {
+  GE_TRY(sum_rows(result.bias, rows.out));
+  GE_TRY(multiply(result.root, rows.own, rows.out, AT_B, false));
+  return multiply(result.neighbor, rows.means, rows.out, AT_B, false);
+}
+
+/* `spread` is the block with the gradient of its sources in place of their rows. */
+static ge_status queue_backward(ge_layer layer, ge_layer_input spread, const ge_array *gradient,
+                                const ge_array *messages) {
+  GE_TRY(multiply(messages, gradient, layer.neighbor, A_BT, false));
+  GE_TRY(clear(spread.sources));
+  ge_mean_arguments a = mean_arguments(spread, messages);
+  GE_TRY(RUN(ge_gpu_of(gradient), mean_backward, a.dst_count * GE_WARP, a));
+  ge_array own = *spread.sources;
+  own.shape[0] = a.dst_count;
+  return multiply(&own, gradient, layer.root, A_BT, true);
+}
+
+ge_status ge_gpu_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient,
+                                double dropout) {
+  const ge_array *sources = input.sources;
+  ge_array messages = {0}, sums = {0};
+  GE_TRY(ge_gpu_rows_new(route_of(sources), GE_PASSING, sources, GE_F32, gradient->shape[0], &messages));
+  ge_status status =
+      ge_gpu_rows_new(route_of(sources), GE_PASSING, sources, GE_F32, sources->shape[0], &sums);
+  if (status == GE_OK)
+    status = queue_backward(layer, (ge_layer_input){&sums, input.indptr, input.indices}, gradient, &messages);
+  if (status == GE_OK) {
+    ge_activation_arguments a = {.values = use(sources),
+                                 .gradient = use(&sums),
+                                 .count = ge_array_count(sources),
+                                 .scale = ge_dropout_scale(dropout)};
+    status = RUN(ge_gpu_of(sources), activate_backward, a.count, a);
+  }
+  ge_array_release(&sums);
+  ge_array_release(&messages);
+  return status;
 }
 
 static ge_status queue_loss(const ge_array *logits, const ge_array *labels, const ge_array *totals) {

@@ -5,30 +5,38 @@
 #include "engine/array/array.h"
 #include "kernels/common/random.h"
 
-/* Checks that an operand is an f32 matrix of a given size; -1 allows any. */
-ge_status ge_expect_matrix(const ge_array *array, int64_t rows, int64_t columns, const char *what);
+/* A GraphSAGE layer's weights, or their gradients. The bias is a matrix of one row. */
+typedef struct ge_layer {
+  const ge_array *root, *neighbor, *bias;
+} ge_layer;
 
-typedef enum ge_product { GE_A_B, GE_A_BT, GE_AT_B } ge_product;
+/* The rows of a block's sources, and its edges. */
+typedef struct ge_layer_input {
+  const ge_array *sources, *indptr, *indices;
+} ge_layer_input;
 
-/* out = a b, with one of them transposed as `form` says. With `add`, the product is added to `out`. */
-ge_status ge_matmul(const ge_array *out, const ge_array *a, const ge_array *b, ge_product form, bool add,
-                    ge_scratch *scratch);
+/* For each destination: its own row, the mean of its neighbours' rows, and its output or the gradient of
+ * that. */
+typedef struct ge_layer_rows {
+  const ge_array *own, *means, *out;
+} ge_layer_rows;
 
-/* Row d of `means` is the mean of the rows that row d of the block lists. */
-ge_status ge_mean(const ge_array *means, const ge_array *rows, const ge_array *indptr,
-                  const ge_array *indices);
+/* ReLU, then dropout. */
+typedef struct ge_activation {
+  double dropout;
+  ge_stream stream;
+} ge_activation;
 
-/* Sets `row_gradient` from the gradient of the means. */
-ge_status ge_mean_backward(const ge_array *row_gradient, const ge_array *mean_gradient,
-                           const ge_array *indptr, const ge_array *indices);
+/* Sets the means, and out = own x root + means x neighbor + bias. `activation` may be NULL. */
+ge_status ge_layer_forward(ge_layer layer, ge_layer_input input, ge_layer_rows rows,
+                           const ge_activation *activation);
 
-/* Sets every row of `out` to `bias`, a matrix of one row; and the gradient of that. */
-ge_status ge_fill_rows(const ge_array *out, const ge_array *bias);
-ge_status ge_sum_rows(const ge_array *bias_gradient, const ge_array *gradient);
+/* Sets the gradients of the weights from the gradient of the output. */
+ge_status ge_layer_gradients(ge_layer result, ge_layer_rows rows, ge_scratch *scratch);
 
-/* ReLU then dropout, in place. */
-ge_status ge_activate(const ge_array *values, double dropout, ge_stream stream);
-ge_status ge_activate_backward(const ge_array *gradient, const ge_array *activated, double dropout);
+/* Replaces the sources, which an activation gave, with the gradient of what that was given. */
+ge_status ge_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient, double dropout,
+                            ge_scratch *scratch);
 
 /* Replaces the logits with the gradient of the mean loss over the rows whose label is not negative. */
 ge_status ge_cross_entropy(const ge_array *logits, const ge_array *labels, double *loss);

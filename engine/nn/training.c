@@ -5,6 +5,7 @@
 
 #include "engine/array/elements.h"
 #include "engine/nn/gpu.h"
+#include "engine/nn/operands.h"
 #include "kernels/common/adam.h"
 
 static int64_t label_at(const ge_array *labels, int64_t row) {

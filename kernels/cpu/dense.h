@@ -2,38 +2,50 @@
 #pragma once
 
 #include "kernels/cpu/copy.h"
+#include "kernels/cpu/vector.h"
+
+enum { SUM_VECTORS = 4, SUM_FLOATS = SUM_VECTORS * VECTOR_FLOATS };
+
+/* Adds up the listed rows, which are `step` apart, and scales the sum. Adding in memory instead would wait
+ * for each line of `out` to arrive. */
+static inline void sum_listed(const float *rows, int64_t step, const int32_t *list, int64_t count,
+                              int64_t width, float scale, float *out) {
+  for (int64_t k = 0; width < SUM_FLOATS && k < width; k++) {
+    float sum = 0;
+    for (int64_t i = 0; i < count; i++)
+      sum += rows[list[i] * step + k];
+    out[k] = scale * sum;
+  }
+  for (int64_t next = 0; width >= SUM_FLOATS && next < width; next += SUM_FLOATS) {
+    int64_t first = next + SUM_FLOATS < width ? next : width - SUM_FLOATS; /* the last strip may overlap */
+    vector sums[SUM_VECTORS] = {0};
+    for (int64_t i = 0; i < count; i++) {
+      UNROLLED
+      for (int k = 0; k < SUM_VECTORS; k++)
+        sums[k] += ((const vector *)(rows + list[i] * step + first))[k];
+    }
+    UNROLLED
+    for (int k = 0; k < SUM_VECTORS; k++)
+      ((vector *)(out + first))[k] = scale * sums[k];
+  }
+}
+
+static void mean(ge_edges edges, const float *rows, int64_t start, int64_t stop, float *means) {
+  enum { AHEAD = 8 };
+  int64_t fetched = edges.indptr[start], end = edges.indptr[stop];
+  for (int64_t dst = start; dst < stop; dst++) {
+    int64_t first = edges.indptr[dst], count = edges.indptr[dst + 1] - first;
+    for (; fetched < end && fetched < first + count + AHEAD; fetched++)
+      prefetch_row((const char *)(rows + edges.indices[fetched] * edges.width),
+                   (size_t)edges.width * sizeof *rows);
+    sum_listed(rows, edges.width, edges.indices + first, count, edges.width, count ? 1.0f / (float)count : 0,
+               means + dst * edges.width);
+  }
+}
 
 static inline void add_scaled(float *restrict sum, const float *restrict row, float scale, int64_t width) {
   for (int64_t k = 0; k < width; k++)
     sum[k] += scale * row[k];
-}
-
-static void mean(ge_edges edges, const float *rows, int64_t start, int64_t stop, float *means) {
-  enum { AHEAD = 6 };
-  size_t row_bytes = (size_t)edges.width * sizeof(float);
-  int64_t end = edges.indptr[stop];
-  for (int64_t dst = start; dst < stop; dst++) {
-    float *sum = memset(means + dst * edges.width, 0, row_bytes);
-    int64_t first = edges.indptr[dst], last = edges.indptr[dst + 1];
-    for (int64_t e = first; e < last; e++) {
-      if (e + AHEAD < end)
-        prefetch_row((const char *)(rows + edges.indices[e + AHEAD] * edges.width), row_bytes);
-      add_scaled(sum, rows + edges.indices[e] * edges.width, 1.0f / (float)(last - first), edges.width);
-    }
-  }
-}
-
-static void mean_backward(ge_edges edges, int64_t dst_count, const float *mean_gradient, int64_t start,
-                          int64_t stop, float *row_gradient) {
-  for (int64_t dst = 0; dst < dst_count; dst++) {
-    int64_t first = edges.indptr[dst], last = edges.indptr[dst + 1];
-    for (int64_t e = first; e < last; e++) {
-      int64_t source = edges.indices[e];
-      if (source >= start && source < stop)
-        add_scaled(row_gradient + source * edges.width, mean_gradient + dst * edges.width,
-                   1.0f / (float)(last - first), edges.width);
-    }
-  }
 }
 
 /* Selecting with a mask lets these loops vectorise. A NaN passes, so that the loss shows it. */
@@ -46,7 +58,25 @@ static void activate(float *values, int64_t count, const uint16_t *noise, uint16
     values[i] = kept_if(!(values[i] <= 0) & (noise[i] >= threshold), values[i] * scale);
 }
 
-static void activate_backward(float *gradient, const float *activated, int64_t count, float scale) {
-  for (int64_t i = 0; i < count; i++)
-    gradient[i] = kept_if(activated[i] != 0, gradient[i] * scale);
+static void receive(ge_messages messages, int64_t start, int64_t stop, float scale, float *sources) {
+  enum { AHEAD = 3, COLUMNS = 256 };
+  ge_edges edges = messages.edges;
+  int64_t end = edges.indptr[stop];
+  for (int64_t source = start; source < stop; source++) {
+    for (int64_t first = 0; first < edges.width; first += COLUMNS) {
+      int64_t count = edges.width - first < COLUMNS ? edges.width - first : COLUMNS;
+      float sum[COLUMNS], *values = sources + source * edges.width + first;
+      memset(sum, 0, (size_t)count * sizeof *sum);
+      if (source < messages.own_count)
+        add_scaled(sum, messages.own_rows + source * messages.step + first, scale, count);
+      for (int64_t e = edges.indptr[source]; e < edges.indptr[source + 1]; e++) {
+        if (e + AHEAD < end)
+          prefetch_row((const char *)(messages.rows + edges.indices[e + AHEAD] * messages.step + first),
+                       (size_t)count * sizeof *sum);
+        add_scaled(sum, messages.rows + edges.indices[e] * messages.step + first, scale, count);
+      }
+      for (int64_t k = 0; k < count; k++)
+        values[k] = kept_if(values[k] != 0, sum[k]);
+    }
+  }
 }

@@ -1,5 +1,6 @@
 /* The CPU's hot loops. Their source is compiled twice, by portable.c and by avx2.c, into two tables that give
- * the same bytes. Kernels allocate nothing, and those that read a user's file report what is out of range. */
+ * the same bytes, except that a matrix product may round differently. Kernels allocate nothing, and those
+ * that read a user's file report what is out of range. */
 #pragma once
 
 #include <stddef.h>
@@ -54,6 +55,27 @@ typedef struct ge_edges {
   int64_t width;
 } ge_edges;
 
+/* What the sources of a block get from its destinations. Rows are `step` floats apart. */
+typedef struct ge_messages {
+  ge_edges edges; /* for each source, its destinations */
+  const float *rows, *own_rows;
+  int64_t own_count, step; /* the first sources are destinations, and get an own row too */
+} ge_messages;
+
+/* A matrix that is mostly zeros. Entry (row, k) is values[row * row_step + k * step], and one step is 1. */
+typedef struct ge_factors {
+  const float *values;
+  int64_t rows, row_step, step;
+} ge_factors;
+
+/* Up to GE_PANEL_ROWS dense rows, which start on cache lines and are padded to ge_panel_step(width). */
+#define GE_PANEL_ROWS 64
+typedef struct ge_panel {
+  const float *values;
+  int rows;
+  int64_t width, step;
+} ge_panel;
+
 typedef struct ge_cpu_kernels {
   const char *name;
 
@@ -89,12 +111,13 @@ typedef struct ge_cpu_kernels {
 
   /* means[d] for destinations [start, stop); zeros for one without edges. */
   void (*mean)(ge_edges edges, const float *rows, int64_t start, int64_t stop, float *means);
-  /* Adds the gradient of `mean` to the sources in [start, stop). */
-  void (*mean_backward)(ge_edges edges, int64_t dst_count, const float *mean_gradient, int64_t start,
-                        int64_t stop, float *row_gradient);
   /* ReLU and scaling, keeping the values whose noise is at least `threshold`. */
   void (*activate)(float *values, int64_t count, const uint16_t *noise, uint16_t threshold, float scale);
-  void (*activate_backward)(float *gradient, const float *activated, int64_t count, float scale);
+  /* Replaces the activated rows of sources [start, stop) with the scaled sums of their messages. Zeros stay.
+   */
+  void (*receive)(ge_messages messages, int64_t start, int64_t stop, float scale, float *sources);
+  /* out += factors x panel, where `out` is laid out like a panel. */
+  void (*add_sparse_product)(ge_factors factors, ge_panel panel, float *out);
 } ge_cpu_kernels;
 
 extern const ge_cpu_kernels ge_cpu_portable;
@@ -106,6 +129,9 @@ static inline void ge_node_set_add(ge_node_set set, uint32_t node) {
   set.members[node / 32] |= 1u << node % 32;
   set.summary[node / 2048] |= (uint64_t)1 << (node / 32 % 64);
 }
+
+/* An odd number of cache lines, so that the rows spread over the cache's sets. */
+static inline int64_t ge_panel_step(int64_t width) { return ((width + 15) / 16 | 1) * 16; }
 
 static inline int64_t ge_repeat_table_size(int32_t fanout) {
   int64_t size = 64;

@@ -7,6 +7,7 @@
 #include "kernels/cpu/number.h"
 #include "kernels/cpu/number_sparse.h"
 #include "kernels/cpu/select.h"
+#include "kernels/cpu/sparse_product.h"
 #include "kernels/cpu/weighted.h"
 
 #define GE_CPU_KERNELS(path)                                                                                 \
@@ -14,6 +15,6 @@
     .name = (path), .find_rows = find_rows, .select = select_rows, .select_weighted = select_weighted,       \
     .select_labor = select_labor, .fetch = fetch_sources, .number = number_members,                          \
     .relabel = relabel_sources, .number_by_sorting = number_by_sorting, .copy_rows = copy_rows,              \
-    .random_words = random_words, .mean = mean, .mean_backward = mean_backward, .activate = activate,        \
-    .activate_backward = activate_backward                                                                   \
+    .random_words = random_words, .mean = mean, .activate = activate, .receive = receive,                    \
+    .add_sparse_product = add_sparse_product                                                                 \
   }

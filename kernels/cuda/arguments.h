@@ -126,7 +126,7 @@ typedef struct ge_matrix_arguments {
 
 typedef struct ge_activation_arguments {
   float *values;
-  const float *activated;
+  const float *gradient; /* of the activated values, for the backward pass */
   int64_t count;
   ge_stream stream;
   uint32_t threshold;

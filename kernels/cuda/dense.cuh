@@ -78,7 +78,7 @@ KERNEL ge_activate(ge_activation_arguments a) {
 }
 
 KERNEL ge_activate_backward(ge_activation_arguments a) {
-  FOR_EACH(i, 0, a.count) { a.values[i] = a.activated[i] != 0 ? a.values[i] * a.scale : 0; }
+  FOR_EACH(i, 0, a.count) { a.values[i] = a.values[i] != 0 ? a.gradient[i] * a.scale : 0; }
 }
 
 KERNEL ge_count_labels(ge_loss_arguments a) {

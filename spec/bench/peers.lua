@@ -1,5 +1,6 @@
 -- gengine beside DGL, GraphBolt and PyG on the same files. Usage: peers.lua -c CONFIG PEERS_FOLDER PART...
 local core = require("gengine.core")
+local dense_products = require("dense_products")
 local ge = require("gengine")
 local measure = require("measure")
 local units = require("gengine.units")
@@ -42,27 +43,13 @@ function parts.methods()
   }, { "tuned" })
 end
 
--- The products are timed in the same steps, on a batch that is held while the loader is idle.
 function parts.train()
   local step = job("A training step", "uniform", "train", { peers = "DGL PyG" })
   local ours = versus.compare(folder, { step }, { "tuned" })[step]
-  local loader, work = versus.open(folder, step, "all")
-  local matmul, products, whole = core.matmul, {}, {}
-  rawset(core, "matmul", function(...)
-    local start = ge.now()
-    matmul(...)
-    products[#products] = products[#products] + 1000 * (ge.now() - start)
-  end)
-  for index = 1, 9 do
-    products[index] = 0
-    local batch, start = loader:batch(1, index), ge.now()
-    work(batch)
-    whole[index] = 1000 * (ge.now() - start)
-  end
-  rawset(core, "matmul", matmul)
-  local text =
-    "\nThe step's matrix products alone take %.0f ms. The step takes %.0f without the loader and %.0f with it: %.2fx"
-  print(text:format(measure.median(products), measure.median(whole), ours.ms, ours.ms / measure.median(products)))
+  local loader = versus.open(folder, step, "all")
+  local limit = 1000 * dense_products(loader:batch(1, 1), ge.nn.sage(loader.data, cfg:with("device=cpu")))
+  local text = "\nThe step's matrix products, dense and in OpenBLAS, take %.0f ms alone, and the step %.0f: %.2fx"
+  print(text:format(limit, ours.ms, ours.ms / limit))
 end
 
 -- Each in a process of its own, the peers as installed and without workers, which is their least.

@@ -107,18 +107,6 @@ describe("GraphSAGE", function()
     end, "label")
   end)
 
-  it("drops the stated share of values and keeps their mean, alike on each CPU path", function()
-    local results = {}
-    support.on_each_cpu_path(function()
-      local values = ge.zeros("f32", { 1000, 101 }) + 1
-      require("gengine.core").activate(values, 0.25, 0, "dropout", 1, 1, 1)
-      assert.near(0.25, values:eq(0):mean(), 0.01)
-      assert.near(1, values:mean(), 0.01)
-      results[#results + 1] = values
-    end)
-    assert.is_true(results[1]:equal(results[2]))
-  end)
-
   it("takes Adam's steps", function()
     local model = ge.nn.sage(data, cfg)
     local adam, weight = ge.nn.adam(model, { lr = 0.1, weight_decay = 0.5 }), model.weights["1.bias"]:view()

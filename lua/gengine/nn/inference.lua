@@ -8,6 +8,8 @@ local sampler = require("gengine.sampler")
 
 local inference = {}
 
+local RELU_ALONE = { 0, 0, "dropout", 0, 0, 0 }
+
 ---Bounds a piece's edges and nodes together, and so the feature rows that it gathers.
 inference.PIECE_BYTES = 256 * 2 ^ 20
 
@@ -88,7 +90,7 @@ function inference.run(layers, depth, graph, features, ids)
   local all_neighbours = sampler.new(graph, { fanouts = { -1 }, mode = "cpu" })
   local needed, inputs, positions = needed_nodes(graph, ids, depth), nil, nil
   for number, nodes in ipairs(needed) do
-    local layer = layers[number]
+    local layer, activation = layers[number], number < #layers and RELU_ALONE or nil
     local outputs = place.zeros("f32", { #nodes, layer.outputs }, device)
     in_pieces(graph, nodes, inference.PIECE_BYTES / 4 / #layer.weights.root, function(start, stop)
       local piece, out = all_neighbours:sample(nodes:slice(start, stop)), outputs:slice(start, stop)
@@ -96,25 +98,17 @@ function inference.run(layers, depth, graph, features, ids)
       local indptr = place.move(block.indptr, device)
       if inputs and positions then
         local places = positions:take(piece.nodes)
-        layer:forward(
-          inputs,
-          inputs:take(places:slice(0, #out)),
-          indptr,
-          place.move(places:take(block.indices), device),
-          out
-        )
+        local own = inputs:take(places:slice(0, #out))
+        layer:forward(inputs, indptr, place.move(places:take(block.indices), device), own, out, activation)
       else
         local rows = read(piece.nodes)
         local own = rows:slice(0, #out)
-        layer:forward(rows, own, indptr, place.move(block.indices, device), out)
+        layer:forward(rows, indptr, place.move(block.indices, device), own, out, activation)
         core.close(own)
         core.close(rows)
       end
       core.close(piece)
     end)
-    if number < #layers then
-      core.activate(outputs, 0, 0, "dropout", 0, 0, 0)
-    end
     inputs, positions = outputs, positions_of(nodes, graph.node_count)
   end
   assert(inputs and positions)

@@ -26,41 +26,34 @@ function Layer:buffer(name, rows, columns)
 end
 
 ---@param sources ge.Array
----@param own ge.Array The rows of the destinations.
 ---@param indptr ge.Array
 ---@param indices ge.Array
----@param out? ge.Array
----@return ge.Array out
-function Layer:forward(sources, own, indptr, indices, out)
-  local weights, means = self.weights, self:buffer("means", #own, #self.weights.neighbor)
-  out = out or self:buffer("out", #own, self.outputs)
-  core.mean(means, sources, indptr, indices)
-  core.fill_rows(out, weights.bias)
-  core.matmul(out, own, weights.root, "a b", true, self.scratch)
-  core.matmul(out, means, weights.neighbor, "a b", true, self.scratch)
-  return out
+---@param own ge.Array The rows of the destinations.
+---@param out ge.Array
+---@param activation? any[] For ReLU and dropout: the share to drop, then a seed, a purpose and three coordinates.
+function Layer:forward(sources, indptr, indices, own, out, activation)
+  local root, neighbor, bias = self.weights.root, self.weights.neighbor, self.weights.bias
+  local means = self:buffer("means", #own, #neighbor)
+  core.layer_forward(root, neighbor, bias, sources, indptr, indices, own, means, out, unpack(activation or {}))
 end
 
----Sets the weights' gradients, after `forward` on the same block.
+---Sets the weights' gradients, after `forward` on the same sources.
 ---@param gradient ge.Array Of the output.
 ---@param sources ge.Array
+function Layer:set_gradients(gradient, sources)
+  local root, neighbor, bias = self.gradients.root, self.gradients.neighbor, self.gradients.bias
+  local own, means = sources:slice(0, #gradient), self:buffer("means", #gradient, #neighbor)
+  core.layer_gradients(root, neighbor, bias, own, means, gradient, self.scratch)
+end
+
+---Replaces the sources, which the layer before has activated, with the gradient of that layer's output.
+---@param gradient ge.Array Of this layer's output.
+---@param sources ge.Array
 ---@param block ge.Block
----@param passes_on boolean Whether the gradient of the sources is needed.
----@return ge.Array? source_gradient
-function Layer:backward(gradient, sources, block, passes_on)
-  local width = #self.weights.neighbor
-  local means = self:buffer("means", #gradient, width)
-  core.sum_rows(self.gradients.bias, gradient)
-  core.matmul(self.gradients.root, sources:slice(0, #gradient), gradient, "a' b", false, self.scratch)
-  core.matmul(self.gradients.neighbor, means, gradient, "a' b", false, self.scratch)
-  if not passes_on then
-    return nil
-  end
-  local source_gradient = self:buffer("source_gradient", #sources, width)
-  core.matmul(means, gradient, self.weights.neighbor, "a b'", false, self.scratch)
-  core.mean_backward(source_gradient, means, block.indptr, block.indices)
-  core.matmul(source_gradient:slice(0, #gradient), gradient, self.weights.root, "a b'", true, self.scratch)
-  return source_gradient
+---@param dropout number
+function Layer:backward(gradient, sources, block, dropout)
+  local root, neighbor, bias = self.weights.root, self.weights.neighbor, self.weights.bias
+  core.layer_backward(root, neighbor, bias, sources, block.indptr, block.indices, gradient, dropout, self.scratch)
 end
 
 ---Weights start uniform within 1 / sqrt(inputs), as PyTorch's linear layers do.

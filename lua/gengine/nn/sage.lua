@@ -51,18 +51,18 @@ function Sage:backward(batch)
   local values = { [0] = self:check_inputs(inference.as_matrix(batch.node[self.column])) }
   for number, layer in ipairs(self.layers) do
     local block, sources = batch.blocks[number], values[number - 1]
-    values[number] = layer:forward(sources, sources:slice(0, block.dst_count), block.indptr, block.indices)
-    if number < #self.layers then
-      core.activate(values[number], self.dropout, self.seed, "dropout", batch.epoch, batch.index, number)
-    end
+    local own, out = sources:slice(0, block.dst_count), layer:buffer("out", block.dst_count, layer.outputs)
+    local activation = { self.dropout, self.seed, "dropout", batch.epoch, batch.index, number }
+    layer:forward(sources, block.indptr, block.indices, own, out, number < #self.layers and activation or nil)
+    values[number] = out
   end
-  local gradient = values[#self.layers] ---@type ge.Array?
-  local is_link = self.task == "link"
-  local loss = is_link and link.loss(values[#self.layers], batch) or core.cross_entropy(gradient, batch.seed.y)
+  -- From the last layer down, each output gives way to its gradient.
+  local is_link, last = self.task == "link", values[#self.layers]
+  local loss = is_link and link.loss(last, batch) or core.cross_entropy(last, batch.seed.y)
   for number = #self.layers, 1, -1 do
-    gradient = self.layers[number]:backward(assert(gradient), values[number - 1], batch.blocks[number], number > 1)
-    if gradient then
-      core.activate_backward(gradient, values[number - 1], self.dropout)
+    self.layers[number]:set_gradients(values[number], values[number - 1])
+    if number > 1 then
+      self.layers[number]:backward(values[number], values[number - 1], batch.blocks[number], self.dropout)
     end
   end
   if rawget(self, "parallel") then

@@ -1,0 +1,11 @@
+/* Dense matrix products on the calling thread. The engine's pool divides the rows, so the bits do not depend
+ * on the number of threads, and no BLAS thread spins beside the loader. Thread-safe. */
+#pragma once
+
+#include "engine/base/error.h"
+
+ge_status ge_blas_load(void);
+
+/* After loading: out += a b, where a is rows x depth and b is depth x columns. */
+void ge_blas_add_product(float *out, const float *a, const float *b, int64_t rows, int64_t depth,
+                         int64_t columns);

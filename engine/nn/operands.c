@@ -1,0 +1,52 @@
+#include "engine/nn/operands.h"
+
+#include <inttypes.h>
+
+#include "engine/array/gpu.h"
+
+ge_status ge_expect_matrix(const ge_array *array, int64_t rows, int64_t columns, const char *what) {
+  if (array->dtype != GE_F32 || array->dims != 2 || array->shape[0] > INT32_MAX ||
+      array->shape[1] > INT32_MAX || array->shape[1] == 0)
+    return ge_fail(GE_BAD_VALUE, "%s must be an f32 matrix, not %s", what, ge_array_label(array).text);
+  rows = rows < 0 ? array->shape[0] : rows;
+  columns = columns < 0 ? array->shape[1] : columns;
+  if (array->shape[0] != rows || array->shape[1] != columns)
+    return ge_fail(GE_BAD_VALUE, "%s must be f32[%" PRId64 ", %" PRId64 "], not %s", what, rows, columns,
+                   ge_array_label(array).text);
+  return GE_OK;
+}
+
+ge_status ge_expect_beside(const ge_array *other, const ge_array *array, int64_t rows, int64_t columns,
+                           const char *what) {
+  GE_TRY(ge_expect_matrix(array, rows, columns, what));
+  return ge_expect_same_device(other, array);
+}
+
+ge_status ge_expect_layer(ge_layer layer, const ge_array *inputs, const ge_array *outputs) {
+  GE_TRY(ge_expect_matrix(inputs, -1, -1, "a layer's input"));
+  GE_TRY(ge_expect_beside(inputs, outputs, -1, -1, "a layer's output"));
+  GE_TRY(ge_expect_beside(inputs, layer.root, inputs->shape[1], outputs->shape[1], "its root weight"));
+  GE_TRY(
+      ge_expect_beside(inputs, layer.neighbor, inputs->shape[1], outputs->shape[1], "its neighbor weight"));
+  return ge_expect_beside(inputs, layer.bias, 1, outputs->shape[1], "its bias");
+}
+
+ge_status ge_expect_block(ge_layer_input input, int64_t dst_count) {
+  if (input.indptr->dtype != GE_I32 || input.indices->dtype != GE_I32 || input.indptr->dims != 1 ||
+      input.indices->dims != 1 || input.indptr->shape[0] != dst_count + 1)
+    return ge_fail(GE_BAD_VALUE, "expected a block of i32 for %" PRId64 " destinations, got %s and %s",
+                   dst_count, ge_array_label(input.indptr).text, ge_array_label(input.indices).text);
+  GE_TRY(ge_expect_same_device(input.sources, input.indptr));
+  GE_TRY(ge_expect_same_device(input.sources, input.indices));
+  if (ge_gpu_of(input.sources))
+    return GE_OK;
+  const int32_t *indptr = input.indptr->data, *indices = input.indices->data;
+  int64_t edge_count = input.indices->shape[0];
+  uint32_t source_count = (uint32_t)input.sources->shape[0];
+  int bad = indptr[0] != 0 || indptr[dst_count] != edge_count;
+  for (int64_t dst = 0; dst < dst_count; dst++)
+    bad |= indptr[dst] > indptr[dst + 1];
+  for (int64_t e = 0; e < edge_count; e++)
+    bad |= (uint32_t)indices[e] >= source_count;
+  return bad ? ge_fail(GE_BAD_VALUE, "the block does not fit %s", ge_array_label(input.sources).text) : GE_OK;
+}

@@ -1,0 +1,23 @@
+/* Checks of the trainer's operands, and what its passes must agree on. */
+#pragma once
+
+#include "engine/nn/nn.h"
+
+/* An f32 matrix of a given size; -1 allows any. */
+ge_status ge_expect_matrix(const ge_array *array, int64_t rows, int64_t columns, const char *what);
+/* The same, on the device of `other`. */
+ge_status ge_expect_beside(const ge_array *other, const ge_array *array, int64_t rows, int64_t columns,
+                           const char *what);
+/* Three matrices that turn rows like `inputs` into rows like `outputs`. */
+ge_status ge_expect_layer(ge_layer layer, const ge_array *inputs, const ge_array *outputs);
+/* For sources that have been checked. On a GPU the block's contents are trusted. */
+ge_status ge_expect_block(ge_layer_input input, int64_t dst_count);
+
+/* Dropout compares 16 random bits with this, and scales by the probability that really results. */
+static inline uint16_t ge_dropout_threshold(double dropout) {
+  return (uint16_t)GE_MIN(dropout * 65536 + 0.5, 65535);
+}
+
+static inline float ge_dropout_scale(double dropout) {
+  return 65536.0f / (float)(65536 - ge_dropout_threshold(dropout));
+}
