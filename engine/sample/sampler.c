@@ -7,8 +7,10 @@
 
 /* Positions are chosen and read in runs that stay in the cache. */
 enum { PICKS_AT_ONCE = 2048 };
-/* A hop is numbered by sorting while the graph has this many nodes for each of its edges and destinations. */
-enum { SPARSE = 12 };
+/* A hop's items are its destinations and its new edges. While the graph has SPARSE nodes for each, the hop
+ * does without a set of the whole graph. It is then numbered by ranges if that pays for visiting them, or by
+ * sorting. */
+enum { SPARSE = 12, RANGES_LEAST_ITEMS = 8192, RANGES_MOST_NODES_AN_ITEM = 1024 };
 
 /* What one thread needs to sample. The set is empty between samples. */
 typedef struct workspace {
@@ -196,18 +198,20 @@ static ge_status number_nodes(const hop *job, ge_array *nodes) {
   int64_t new_edges = block->indices.shape[0] - first_edge;
   int32_t *sources = (int32_t *)block->indices.data + first_edge;
   ge_scratch *room = &job->space->numbering;
+  int64_t items = block->dst_count + new_edges, node_count = job->graph.node_count;
   GE_TRY(ge_scratch_reserve(room, job->space->uses_set
                                       ? (size_t)block->dst_count * sizeof(int32_t)
-                                      : 2 * (size_t)(block->dst_count + new_edges) * sizeof(uint64_t)));
+                                      : (size_t)ge_numbering_room(items, node_count) * sizeof(uint64_t)));
   ge_array longer;
-  GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(job->graph.node_count, new_edges) + GE_SPARE_NODES,
-                  nodes, &longer));
+  GE_TRY(new_part(job, NODES, block->dst_count + GE_MIN(node_count, new_edges) + GE_SPARE_NODES, nodes,
+                  &longer));
   if (job->space->uses_set) {
     block->src_count = job->kernels->number(set, longer.data, block->dst_count, room->data);
     job->kernels->relabel(set, room->data, sources, new_edges);
   } else {
-    block->src_count = job->kernels->number_by_sorting(longer.data, block->dst_count, sources, new_edges,
-                                                       job->graph.node_count, room->data);
+    bool by_ranges = items >= RANGES_LEAST_ITEMS && items * RANGES_MOST_NODES_AN_ITEM >= node_count;
+    block->src_count = (by_ranges ? job->kernels->number_by_ranges : job->kernels->number_by_sorting)(
+        longer.data, block->dst_count, sources, new_edges, node_count, room->data);
   }
   longer.shape[0] = block->src_count;
   ge_array_release(nodes);

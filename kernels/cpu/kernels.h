@@ -40,6 +40,9 @@ typedef struct ge_node_set {
   int64_t summary_words;
 } ge_node_set;
 
+/* The most ranges of nodes that are numbered one after the other. */
+#define GE_RANGES 256
+
 /* Numbering may write this many entries past the last node. */
 #define GE_SPARE_NODES 8
 
@@ -100,7 +103,9 @@ typedef struct ge_cpu_kernels {
   int64_t (*number)(ge_node_set set, int32_t *nodes, int64_t known, int32_t *locals);
   /* Turns the ids of members into positions. */
   void (*relabel)(ge_node_set set, const int32_t *locals, int32_t *sources, int64_t count);
-  /* Does the work of those two without a set. `room` has 2 * (known + count) entries. */
+  /* These do the work of those two without a set. `room` has ge_numbering_room entries. */
+  int64_t (*number_by_ranges)(int32_t *nodes, int64_t known, int32_t *sources, int64_t count,
+                              int64_t node_count, uint64_t *room);
   int64_t (*number_by_sorting)(int32_t *nodes, int64_t known, int32_t *sources, int64_t count,
                                int64_t node_count, uint64_t *room);
 
@@ -128,6 +133,19 @@ extern const ge_cpu_kernels ge_cpu_avx2;
 static inline void ge_node_set_add(ge_node_set set, uint32_t node) {
   set.members[node / 32] |= 1u << node % 32;
   set.summary[node / 2048] |= (uint64_t)1 << (node / 32 % 64);
+}
+
+/* A node's range is node >> shift. */
+static inline int ge_range_shift(int64_t node_count) {
+  int shift = 16;
+  while ((int64_t)GE_RANGES << shift < node_count)
+    shift++;
+  return shift;
+}
+
+/* Two entries for each known node and each source, and two for each word of a range's bitmap. */
+static inline int64_t ge_numbering_room(int64_t items, int64_t node_count) {
+  return 2 * (items + ((int64_t)1 << ge_range_shift(node_count)) / 64);
 }
 
 /* An odd number of cache lines, so that the rows spread over the cache's sets. */

@@ -1,5 +1,5 @@
-/* Local ids by a radix sort, for a hop that touches little of the graph. Its cost does not follow the graph's
- * size, where a bitmap would miss the cache and mispredict a branch for nearly every node. */
+/* Local ids by a radix sort, for a hop that touches very little of the graph. Its cost does not follow the
+ * graph's size, where a bitmap would miss the cache and mispredict a branch for nearly every node. */
 #pragma once
 
 #include "kernels/cpu/kernels.h"

@@ -5,6 +5,7 @@
 #include "kernels/cpu/dense.h"
 #include "kernels/cpu/labor.h"
 #include "kernels/cpu/number.h"
+#include "kernels/cpu/number_ranges.h"
 #include "kernels/cpu/number_sparse.h"
 #include "kernels/cpu/select.h"
 #include "kernels/cpu/sparse_product.h"
@@ -14,7 +15,7 @@
   {                                                                                                          \
     .name = (path), .find_rows = find_rows, .select = select_rows, .select_weighted = select_weighted,       \
     .select_labor = select_labor, .fetch = fetch_sources, .number = number_members,                          \
-    .relabel = relabel_sources, .number_by_sorting = number_by_sorting, .copy_rows = copy_rows,              \
-    .random_words = random_words, .mean = mean, .activate = activate, .receive = receive,                    \
-    .add_sparse_product = add_sparse_product                                                                 \
+    .relabel = relabel_sources, .number_by_ranges = number_by_ranges,                                        \
+    .number_by_sorting = number_by_sorting, .copy_rows = copy_rows, .random_words = random_words,            \
+    .mean = mean, .activate = activate, .receive = receive, .add_sparse_product = add_sparse_product         \
   }

@@ -167,18 +167,18 @@ describe("a sampler", function()
     end
   end)
 
-  it("numbers the nodes alike however thinly they are spread, which decides between a bitmap and a sort", function()
+  it("numbers the nodes alike however thinly they are spread, which decides on a bitmap, ranges or a sort", function()
     math.randomseed(6)
     local _, src, dst = support.random_graph(3000, 40000)
     for _, expand in ipairs({ "all", "new" }) do
       local expected
-      for _, spread in ipairs({ 1, 7, 61, 1999 }) do
+      for _, spread in ipairs({ 1, 7, 61, 199, 1999, 6007 }) do
         local graph = ge.graph({
           src = ge.array("i32", src) * spread,
           dst = ge.array("i32", dst) * spread,
           node_count = 3000 * spread,
         })
-        local sampler = ge.sampler(graph, { fanouts = { 9, 9, 9 }, expand = expand })
+        local sampler = ge.sampler(graph, { fanouts = { 9, 9, 9, 9 }, expand = expand })
         support.on_each_cpu_path(function()
           local batch = sampler:sample(ge.array("i32", { 70, 3, 70, 2999, 0, 12, 3 }) * spread, { index = 1 })
           local found = { (batch.nodes / spread):totable() }
