@@ -1,6 +1,7 @@
 #include "engine/base/buffer.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 struct ge_buffer_pool {
   pthread_mutex_t lock; /* guards the rest */
@@ -30,6 +31,11 @@ ge_status ge_buffer_new(size_t bytes, ge_buffer **buffer) {
 
 bool ge_buffer_has_own_pages(const ge_buffer *buffer) {
   return buffer->dispose == free_buffer && ge_has_own_pages(buffer->data);
+}
+
+void ge_buffer_unmap(ge_buffer *buffer) {
+  munmap(buffer->data, buffer->bytes);
+  ge_free(buffer);
 }
 
 ge_buffer *ge_buffer_retain(ge_buffer *buffer) {

@@ -30,6 +30,8 @@ typedef struct ge_buffer {
 ge_status ge_buffer_new(size_t bytes, ge_buffer **buffer);
 ge_buffer *ge_buffer_retain(ge_buffer *buffer);
 void ge_buffer_release(ge_buffer *buffer);
+/* The disposer of an allocated buffer whose data is a mapping. */
+void ge_buffer_unmap(ge_buffer *buffer);
 /* Whether it came from ge_buffer_new, and ge_has_own_pages holds for it. */
 bool ge_buffer_has_own_pages(const ge_buffer *buffer);
 

@@ -159,11 +159,6 @@ static ge_status expect_memfd(const char *path, const ge_memfd_ticket *ticket) {
   return strncmp(found, expected, (size_t)length) == 0 ? GE_OK : fail_to_open(ticket, ENOENT);
 }
 
-static void unmap(ge_buffer *buffer) {
-  munmap(buffer->data, buffer->bytes);
-  ge_free(buffer);
-}
-
 /* The mapping is writable only because some drivers refuse to pin any other. */
 static ge_status map_memfd(const ge_memfd_ticket *ticket, int descriptor, ge_buffer *buffer) {
   char path[64];
@@ -175,7 +170,8 @@ static ge_status map_memfd(const ge_memfd_ticket *ticket, int descriptor, ge_buf
   void *data = mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (data == MAP_FAILED)
     return ge_fail_system("map", "shared memory");
-  *buffer = (ge_buffer){.references = 1, .data = data, .bytes = (size_t)info.st_size, .dispose = unmap};
+  *buffer =
+      (ge_buffer){.references = 1, .data = data, .bytes = (size_t)info.st_size, .dispose = ge_buffer_unmap};
   return GE_OK;
 }
 

@@ -13,10 +13,8 @@
 
 #include "engine/base/faults.h"
 
-static void unmap(ge_buffer *buffer) {
-  munmap(buffer->data, buffer->bytes);
-  ge_free(buffer);
-}
+/* Its address tells a ge_mapping from other mapped buffers. */
+static void unmap(ge_buffer *buffer) { ge_buffer_unmap(buffer); }
 
 static ge_status map_descriptor(int descriptor, const char *path, ge_mapping *mapping) {
   struct stat info;

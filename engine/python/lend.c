@@ -21,11 +21,6 @@ typedef struct loan {
   pid_t process;
 } loan;
 
-static void unmap(ge_buffer *buffer) {
-  munmap(buffer->data, buffer->bytes);
-  ge_free(buffer);
-}
-
 /* Fails for an array that is not mapped, or whose file has been replaced. */
 static bool map_privately(const ge_array *array, ge_array *mapped) {
   const ge_mapping *source = ge_mapping_of(array->buffer);
@@ -44,7 +39,7 @@ static bool map_privately(const ge_array *array, ge_array *mapped) {
     ge_free(buffer);
     return false;
   }
-  *buffer = (ge_buffer){.references = 1, .data = data, .bytes = bytes, .dispose = unmap};
+  *buffer = (ge_buffer){.references = 1, .data = data, .bytes = bytes, .dispose = ge_buffer_unmap};
   *mapped = *array;
   mapped->buffer = buffer;
   mapped->data = buffer->data + ((char *)array->data - array->buffer->data);
