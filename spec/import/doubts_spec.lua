@@ -131,6 +131,16 @@ describe("a node table", function()
     warns(LINE .. " --id-column none --nodes 3", { e = RING, n = "0,1\n0.5,1.5\n2.5,3.5\n" }, "default headings")
   end)
 
+  it("is told, like an edge list and a split, when its first row may be pandas' headings", function()
+    local files = { e = "0,1\n1,2\n2,0\n", s = "0\n2\n1\n" }
+    local data, report = run("--edges $e --split train=$s", files)
+    assert.same({ 3, 3 }, { data.graph.edge_count, #data.split.train })
+    assert.equal(2, select(2, report:gsub("default headings, and was read as data: see %-%-header yes", "")))
+    data, report = run("--edges $e --split train=$s --header yes", files)
+    assert.same({ 2, 2 }, { data.graph.edge_count, #data.split.train })
+    assert.is_nil(report:find("default headings"))
+  end)
+
   it("may call its ids by another usual name than --id-column gives", function()
     local files = { e = RING, n = "node_id,f\n2,5\n0,6\n1,7\n", y = "name,id,y\na,1,0\nb,0,1\nc,2,2\n" }
     local data, report = run(LINE .. " --node y=$y@y --id-column id", files)

@@ -161,7 +161,7 @@ local function recurs(header, picks)
   return false
 end
 
----A first row of 0 or 0,1 is too common as data to doubt, unless the rows below it are written as fractions.
+---Whether the first row is 0, 1, ..., as pandas heads columns without names.
 ---@param found ge.Layout
 ---@return boolean
 local function may_be_default_headings(found)
@@ -171,7 +171,7 @@ local function may_be_default_headings(found)
       return false
     end
   end
-  return below ~= nil and (found.width > 2 or below[1]:match("^%-?%d+%.%d") ~= nil)
+  return below ~= nil
 end
 
 ---@param job ge.Work
@@ -195,8 +195,10 @@ local function report(job, from, found, rows)
       "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
     job:note(doubt, header.line, from.label)
   elseif not header and not from.settings.header and may_be_default_headings(found) then
-    local doubt = "warning: line %d of %s counts like pandas' default headings, and was read as data: see --header yes"
-    job:note(doubt, found.line, from.label)
+    -- A first row of 0 or 0,1 is too common as data for a warning, unless the rows below it are fractions.
+    local is_odd = found.width > 2 or found.rows[2][1]:match("^%-?%d+%.%d")
+    local doubt = "%sline %d of %s counts like pandas' default headings, and was read as data: see --header yes"
+    job:note(doubt, is_odd and "warning: " or "", found.line, from.label)
   end
 end
 
