@@ -82,6 +82,10 @@ bool ge_has_own_pages(const void *memory) {
   return block.mapped > 0;
 }
 
+void ge_shed_pages(void *memory, size_t bytes) {
+  madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);
+}
+
 ge_status ge_scratch_reserve(ge_scratch *scratch, size_t bytes) {
   if (scratch->data && bytes <= scratch->bytes)
     return GE_OK;

@@ -11,6 +11,8 @@ void *ge_allocate(size_t bytes);
 void ge_free(void *memory);
 /* Whether a block is a mapping that starts on a page and shares its last with nothing. */
 bool ge_has_own_pages(const void *memory);
+/* Gives the whole huge pages among the first bytes of such a block back to the system. They become zeros. */
+void ge_shed_pages(void *memory, size_t bytes);
 
 /* Memory that only grows. Its contents do not survive growth. */
 typedef struct ge_scratch {

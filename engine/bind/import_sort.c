@@ -106,6 +106,15 @@ static int fill_window(lua_State *L) {
   return ge_done(L, ge_fill_window(&window));
 }
 
+/* Takes the start of an array whose contents are no longer needed. */
+static int shed_pages(lua_State *L) {
+  const ge_array *array = ge_check_writable(L, 1);
+  if (array->data == array->buffer->data && ge_buffer_has_own_pages(array->buffer))
+    ge_shed_pages(array->data, ge_array_bytes(array));
+  return 0;
+}
+
 const luaL_Reg ge_import_sort_functions[] = {
-    {"id_range", id_range}, {"set_add", set_add},   {"set_count", set_count},     {"set_list", set_list},
-    {"set_rank", set_rank}, {"make_run", make_run}, {"fill_window", fill_window}, {NULL, NULL}};
+    {"shed_pages", shed_pages}, {"id_range", id_range},       {"set_add", set_add},
+    {"set_count", set_count},   {"set_list", set_list},       {"set_rank", set_rank},
+    {"make_run", make_run},     {"fill_window", fill_window}, {NULL, NULL}};

@@ -146,4 +146,21 @@ describe("a round trip", function()
       end
     end)
   end)
+
+  it("of several windows is whole, though its sorted runs give their pages back on the way #slow #plain", function()
+    local count, folder = 5e6, importing.folder({})
+    local ends = ge.zeros("i32", { 2 * count })
+    local ids = ends:view()
+    math.randomseed(1)
+    for i = 0, #ids - 1 do
+      ids[i] = random(0, 49999)
+    end
+    ends:reshape({ 2, count }):save(folder .. "/e.npy")
+    local graph = ge.graph({ src = ends:slice(0, count), dst = ends:slice(count, 2 * count) })
+    local data, report = importing.run("--edges $e.npy --memory 1G", folder)
+    assert.is_nil(report:find("out of core"))
+    for _, part in ipairs({ "indptr", "indices", "edge_ids" }) do
+      assert.is_true(data.graph[part]:equal(graph[part]), part)
+    end
+  end)
 end)

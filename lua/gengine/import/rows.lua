@@ -158,6 +158,10 @@ function Sorter:drain(visit)
     else
       self:visit_buckets(first, stop, visit)
     end
+    -- The page cache of the output then takes over these pages.
+    for index, run in ipairs(self.runs) do
+      self.tape:shed(index, run.starts[stop])
+    end
     first = stop
     show(first, count)
   end

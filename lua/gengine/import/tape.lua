@@ -56,6 +56,16 @@ function Tape:read(index, position, start, stop)
   return array
 end
 
+---Frees the memory of the first rows of a chunk's first array, which must not be read again.
+---@param index integer
+---@param stop integer
+function Tape:shed(index, stop)
+  local array = self.chunks[index][1].array
+  if array then
+    work.lend(work.C.shed_pages, core.slice(array, 0, stop))
+  end
+end
+
 ---@return ge.Chunks
 function Tape:replay()
   return function(visit)
