@@ -71,6 +71,13 @@ $(BUILD)/%.o: %.c Makefile
 	@echo "CC $<"
 	@$(COMPILE) $(WIDTH) -MMD -MP -c $< -o $@
 
+# SETTING.VALUE.stamp is new whenever the value changes, which rebuilds what depends on it.
+%.stamp:
+	@mkdir -p $(@D)
+	@rm -f $(@D)/$(firstword $(subst ., ,$(@F))).*.stamp
+	@$(if $(NOTICE),echo '$(NOTICE)')
+	@touch $@
+
 $(BUILD)/embedded.c: engine/bind/embed.lua $(LUA_SOURCES) $(sort $(dir $(LUA_SOURCES)))
 	@mkdir -p $(@D)
 	@luajit $< $(LUA_SOURCES) > $@

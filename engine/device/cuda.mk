@@ -14,7 +14,9 @@ FATBIN := $(CUDA_BUILD)/kernels/cuda/module.fatbin
 BACKEND_FLAGS := -isystem $(dir $(realpath $(shell command -v $(NVCC))))../include \
   -DGE_FATBIN='"$(FATBIN)"' -DGE_CUDA_TARGETS='"$(CUDA_ARCHS:%=sm_%)"'
 
-$(FATBIN): $(wildcard kernels/cuda/* kernels/common/*) engine/device/cuda.mk
+ARCHS_STAMP := $(CUDA_BUILD)/archs.$(subst $() ,-,$(strip $(CUDA_ARCHS))).stamp
+
+$(FATBIN): $(wildcard kernels/cuda/* kernels/common/*) engine/device/cuda.mk $(ARCHS_STAMP)
 	@mkdir -p $(@D)
 	@echo "NVCC kernels/cuda/module.cu"
 	@$(NVCC) -fatbin --threads 0 -I. -lineinfo -Werror all-warnings -Xptxas --warn-on-spills,--warning-as-error \
@@ -25,10 +27,5 @@ $(FATBIN): $(wildcard kernels/cuda/* kernels/common/*) engine/device/cuda.mk
 $(BUILD)/engine/device/cuda/backend.o: $(FATBIN)
 endif
 
-# Its name changes when nvcc comes or goes, which relinks the library.
-BACKEND_STAMP := $(BUILD)/backend-$(if $(NVCC),cuda,cpu)
-$(BACKEND_STAMP):
-	@mkdir -p $(@D)
-	@rm -f $(@D)/backend-*
-	@$(if $(NVCC),:,echo 'No nvcc was found, so this build is CPU-only')
-	@touch $@
+BACKEND_STAMP := $(BUILD)/backend.$(if $(NVCC),cuda,cpu).stamp
+$(BUILD)/backend.cpu.stamp: NOTICE := No nvcc was found, so this build is CPU-only

@@ -7,7 +7,9 @@ MPI_PLUGIN := $(BUILD)/libgengine-mpi.so
 
 binaries: $(if $(MPI_PACKAGE),$(MPI_PLUGIN))
 
-$(MPI_PLUGIN): engine/dist/mpi/plugin.c engine/dist/transport.h engine/gengine.h engine/dist/dist.mk
+$(MPI_PLUGIN): engine/dist/mpi/plugin.c engine/dist/transport.h engine/gengine.h engine/dist/dist.mk \
+  $(BUILD)/mpi.$(MPI_PACKAGE).stamp
+	@pkg-config --print-errors --exists $(MPI_PACKAGE)
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(COMPILE) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(MPI_PACKAGE))) -shared $(LDFLAGS) $< -o $@ \

@@ -2,16 +2,16 @@
 
 PEERS := $(CACHE)/peers
 BENCH_DATA ?= $(CACHE)/products-like
-PARTS ?= uniform small methods train memory real
+PEER_PARTS := uniform small methods train memory real
 BENCH = $(GENGINE) run spec/bench/$(1).lua -c configs/products-like.yaml 'dataset=$(BENCH_DATA)'
 
 .PHONY: bench bench-peers bench-scale bench-policies bench-disk
 
-bench: bench-peers bench-scale bench-policies bench-disk ## Run every benchmark; installs DGL and PyG with micromamba
+bench: bench-peers bench-scale bench-policies bench-disk ## Run the benchmarks but bench-cora; installs DGL and PyG with micromamba
 
 # PyTorch's MKL picks its kernels by the CPU, so an inherited setting must not hold OpenBLAS to older ones.
 bench-peers: all $(BENCH_DATA)/dataset.yaml $(PEERS)/dgl/bin/python $(PEERS)/pyg/bin/python ## Beside DGL, GraphBolt and PyG
-	@env -u OPENBLAS_CORETYPE $(call BENCH,peers) '$(PEERS)' $(PARTS)
+	@env -u OPENBLAS_CORETYPE $(call BENCH,peers) '$(PEERS)' $(or $(PARTS),$(PEER_PARTS))
 	@$(call BENCH,memory) cache.host.size=10%
 
 bench-scale: all ## A batch's cost on a graph with ten times the nodes
