@@ -147,6 +147,12 @@ describe("a round trip", function()
     end)
   end)
 
+  it("gives back only the whole huge pages at the start of a run #plain", function()
+    local run = ge.zeros("u8", { 5 * 2 ^ 20 }):eq(0):astype("u8")
+    require("gengine.import.work").C.shed_pages(run:slice(0, 3 * 2 ^ 20))
+    assert.same({ 0, 3 * 2 ^ 20 }, { run:slice(0, 2 ^ 21):sum(), run:sum() })
+  end)
+
   it("of several windows is whole, though its sorted runs give their pages back on the way #slow #plain", function()
     local count, folder = 5e6, importing.folder({})
     local ends = ge.zeros("i32", { 2 * count })

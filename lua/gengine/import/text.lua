@@ -161,17 +161,27 @@ local function recurs(header, picks)
   return false
 end
 
----Whether the first row is 0, 1, ..., as pandas heads columns without names.
----@param found ge.Layout
+---Whether a row is 0, 1, ..., as pandas heads columns without names.
+---@param row ge.Record
 ---@return boolean
-local function may_be_default_headings(found)
-  local top, below = found.rows[1], found.rows[2]
-  for position = 1, below and found.width or 0 do
-    if top[position] ~= tostring(position - 1) then
+local function may_be_default_headings(row)
+  for position, field in ipairs(row) do
+    if field ~= tostring(position - 1) then
       return false
     end
   end
-  return below ~= nil
+  return true
+end
+
+---@param row ge.Record
+---@return boolean
+local function is_all_numbers(row)
+  for _, field in ipairs(row) do
+    if not tonumber(field) then
+      return false
+    end
+  end
+  return true
 end
 
 ---@param job ge.Work
@@ -179,7 +189,7 @@ end
 ---@param found ge.Layout
 ---@param rows integer
 local function report(job, from, found, rows)
-  local facts = { units.count(rows) .. " rows" }
+  local facts = { units.counted(rows, "row") }
   for name, separator in pairs(layout.SEPARATORS) do
     facts[#facts + 1] = separator == found.separator and found.width > 1 and "separator " .. name or nil
   end
@@ -194,11 +204,19 @@ local function report(job, from, found, rows)
     local doubt =
       "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
     job:note(doubt, header.line, from.label)
-  elseif not header and not from.settings.header and may_be_default_headings(found) then
+  elseif header and from.settings.header and is_all_numbers(header) and not may_be_default_headings(header) then
+    job:note(
+      "warning: --header yes applies to every text file, and skipped the numbers on line %d of %s",
+      header.line,
+      from.label
+    )
+  elseif not header and not from.settings.header and found.rows[2] and may_be_default_headings(found.rows[1]) then
     -- A first row of 0 or 0,1 is too common as data for a warning, unless the rows below it are fractions.
     local is_odd = found.width > 2 or found.rows[2][1]:match("^%-?%d+%.%d")
     local doubt = "%sline %d of %s counts like pandas' default headings, and was read as data: see --header yes"
-    job:note(doubt, is_odd and "warning: " or "", found.line, from.label)
+    if is_odd or found.line == 1 then
+      job:note(doubt, is_odd and "warning: " or "", found.line, from.label)
+    end
   end
 end
 
