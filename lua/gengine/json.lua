@@ -2,8 +2,12 @@
 local errors = require("gengine.errors")
 local printable = require("gengine.text").printable
 local units = require("gengine.units")
+local yaml = require("gengine.config.yaml")
 
 local json = {}
+
+---Stands for a list without items, which would pass for a map.
+json.EMPTY_LIST = {}
 
 ---@param code integer
 ---@return string
@@ -17,7 +21,7 @@ end
 function json.encode(value)
   if type(value) == "number" then
     return value - value == 0 and units.exact(value) or "null"
-  elseif type(value) == "boolean" then
+  elseif type(value) == "boolean" or value == yaml.null then
     return tostring(value)
   elseif type(value) ~= "table" then
     local text = type(value) == "string" and value or errors.show(value)
@@ -27,7 +31,7 @@ function json.encode(value)
   for i, item in ipairs(value) do
     items[i] = json.encode(item)
   end
-  if items[1] then
+  if items[1] or value == json.EMPTY_LIST then
     return "[" .. table.concat(items, ",") .. "]"
   end
   for i, key in ipairs(errors.sorted_keys(value)) do

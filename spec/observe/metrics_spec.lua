@@ -22,6 +22,7 @@ describe("--metrics #slow", function()
     assert.equal(0, (select(2, run(path, EPOCHS))))
     local lines = json.read_lines(path)
     assert.equal(2, #lines)
+    support.contains(support.read(path), '"devices":[]', '"edge":[]', '"params":{}')
     for epoch, line in ipairs(lines) do
       assert.same({ 1, ge.version, epoch, 4 }, { line.format, line.version, line.epoch, line.stats.batches })
       assert.same({ loss = 1 / 3 / epoch, nodes = line.stats.nodes }, line.script)

@@ -1,6 +1,7 @@
 local core = require("gengine.core")
 local dataset = require("gengine.dataset")
 local errors = require("gengine.errors")
+local json = require("gengine.json")
 local printable = require("gengine.text").printable
 local store = require("gengine.dataset.store")
 local summarise = require("gengine.dataset.summary")
@@ -8,33 +9,6 @@ local units = require("gengine.units")
 local yaml = require("gengine.config.yaml")
 
 local LONGEST_BAR = 40
-
----@param code integer
----@return string
-local function escape(code)
-  return ("\\u%04X"):format(code)
-end
-
----Debian's JSON libraries for Lua round large integers.
----@param value any
----@return string
-local function json(value)
-  if type(value) == "string" then
-    return '"' .. printable(value:gsub('["\\]', "\\%0"), escape) .. '"'
-  elseif type(value) == "number" then
-    return math.abs(value) < math.huge and units.exact(value) or "null"
-  elseif type(value) ~= "table" or value == yaml.null then
-    return tostring(value)
-  end
-  local items = {}
-  for i, item in ipairs(value) do
-    items[i] = json(item)
-  end
-  for i, key in ipairs(value[1] == nil and errors.sorted_keys(value) or {}) do
-    items[i] = json(tostring(key)) .. ": " .. json(value[key])
-  end
-  return (value[1] == nil and "{%s}" or "[%s]"):format(table.concat(items, ", "))
-end
 
 ---@param degrees table
 local function print_degrees(degrees)
@@ -94,7 +68,7 @@ return {
     local summary = errors.within(arguments.folder, summarise, data)
     summary.verified_files = verified
     if arguments.json then
-      print(json(summary))
+      print(json.encode(summary))
     else
       print_summary(data, summary)
     end

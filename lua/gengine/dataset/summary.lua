@@ -57,7 +57,7 @@ return function(data)
   summary.origin, summary.in_degrees = data.origin, describe_degrees(graph:in_degrees())
   summary.self_loops, summary.isolated_nodes = count_loops(graph)
   summary.original_ids = not data.names.ids and "kept" or data.names.ids.offsets and "text" or "integers"
-  summary.bytes, summary.node, summary.edge, summary.split = 0, {}, {}, {}
+  summary.bytes, summary.node, summary.edge, summary.split, summary.edge_split = 0, {}, {}, {}, {}
   for _, array in ipairs({ graph.indptr, graph.indices, graph.edge_ids }) do
     summary.bytes = summary.bytes + make.bytes(array)
   end
@@ -73,6 +73,9 @@ return function(data)
   for name, ids in pairs(data.split) do
     errors.within("split " .. name, make.ids, ids, graph.node_count, "node")
     summary.split[name], summary.bytes = #ids, summary.bytes + make.bytes(ids)
+  end
+  for name, ends in pairs(data.edge_split) do
+    summary.edge_split[name], summary.bytes = #ends, summary.bytes + make.bytes(ends)
   end
   return summary
 end

@@ -5,8 +5,26 @@ local errors = require("gengine.errors")
 local files = require("gengine.files")
 local json = require("gengine.json")
 local options = require("gengine.config.options")
+local schema = require("gengine.config.schema")
 
 local FORMAT = 1
+
+---A copy of a part of the config, in which an empty list stays a list.
+---@param value any
+---@param option ge.Option
+---@return any
+local function with_lists(value, option)
+  if type(value) ~= "table" or option.free then
+    return value
+  elseif not option.fields then
+    return next(value) == nil and json.EMPTY_LIST or value
+  end
+  local copy = {}
+  for key, field in pairs(option.fields) do
+    copy[key] = with_lists(value[key], field)
+  end
+  return copy
+end
 
 ---@return table
 local function hardware()
@@ -48,6 +66,7 @@ end
 ---@param read_stats fun(): ge.Stats
 function Metrics:begin(line, read_stats)
   self:flush()
+  line.config = with_lists(line.config, schema)
   line.started, line.script = os.date("!%Y-%m-%dT%H:%M:%SZ"), {}
   self.line, self.read_stats = line, read_stats
 end
