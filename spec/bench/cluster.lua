@@ -1,11 +1,12 @@
--- The bytes that a rank fetches from the others in an epoch, for each policy. Run it under mpirun.
+-- The bytes that the busiest rank fetches from the others in an epoch, for each policy. Run it under mpirun.
 local ge = require("gengine")
+local job = require("gengine.job")
 local measure = require("measure")
 local units = require("gengine.units")
 
 local cfg = ge.config():with({ device = "cpu", storage = "sharded", loader = { threads = 1 } })
 local data = ge.dataset(cfg.dataset)
-local rows = { { "policy", "hit rate", "gathered", "from other ranks" } }
+local rows = { { "policy", "rank 0's hit rate", "it gathered", "the most that a rank fetched" } }
 for _, host in ipairs({
   { policy = "degree", size = 0 },
   { policy = "random" },
@@ -27,8 +28,12 @@ for _, host in ipairs({
   local stats = loader:stats()
   local name = host.size == 0 and "no cache" or host.policy
   local rate = ("%.1f%%"):format(100 * stats.host.hit_rate)
-  rows[#rows + 1] = { name, rate, units.bytes(stats.bytes), units.bytes(stats.remote_bytes) }
+  local most = 0
+  for _, bytes in ipairs(job.meet("compares its bytes", ("%d"):format(stats.remote_bytes))) do
+    most = math.max(most, tonumber(bytes))
+  end
+  rows[#rows + 1] = { name, rate, units.bytes(stats.bytes), units.bytes(most) }
   loader:close()
   collectgarbage()
 end
-measure.print_table("Rank 0's second epoch, with a cache of 10% of the table", rows, 1)
+measure.print_table("The second epoch, with a cache of 10% of the table", rows, 1)

@@ -3,6 +3,7 @@ local core = require("gengine.core")
 local ffi = require("ffi")
 local ge = require("gengine")
 local measure = require("measure")
+local view = require("gengine.array.view")
 
 ffi.cdef([[
 void openblas_set_num_threads(int);
@@ -10,12 +11,11 @@ void cblas_sgemm(int, int, int, int, int, int, float, const float *, int, const 
 ]])
 local BY_ROWS, PLAIN, TRANSPOSED = 101, 111, 112
 
+-- In the engine's memory, which is aligned and in huge pages like the trainer's.
+local kept = {}
 local function ones(rows, columns)
-  local matrix = ffi.new("float[?]", rows * columns)
-  for i = 0, rows * columns - 1 do
-    matrix[i] = 1
-  end
-  return matrix
+  kept[#kept + 1] = ge.zeros("f32", { rows, columns }) + 1
+  return view.pointer(kept[#kept])
 end
 
 return function(batch, model)
@@ -59,5 +59,6 @@ return function(batch, model)
     times[run] = ge.now() - start
   end
   blas.openblas_set_num_threads(1)
+  kept = {}
   return measure.median(times)
 end

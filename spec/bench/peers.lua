@@ -46,10 +46,10 @@ end
 function parts.train()
   local step = job("A training step", "uniform", "train", { peers = "DGL PyG" })
   local ours = versus.compare(folder, { step }, { "tuned" })[step]
-  local loader = versus.open(folder, step, "all")
-  local limit = 1000 * dense_products(loader:batch(1, 1), ge.nn.sage(loader.data, cfg:with("device=cpu")))
+  local loader, _, model = versus.open(folder, step, "all")
+  local products = 1000 * dense_products(loader:batch(1, 1), model)
   local text = "\nThe step's matrix products, dense and in OpenBLAS, take %.0f ms alone, and the step %.0f: %.2fx"
-  print(text:format(limit, ours.ms, ours.ms / limit))
+  print(text:format(products, ours.ms, ours.ms / products))
 end
 
 -- Each in a process of its own, the peers as installed and without workers, which is their least.

@@ -35,7 +35,7 @@ local function extras(data, job)
   end
 end
 
--- A loader for a job, and the job's work on a batch.
+-- A loader for a job, the job's work on a batch, and its model.
 function versus.open(folder, job, expand)
   local data = ge.dataset(folder)
   local cfg = ge.config("device=cpu", "model.hidden=256", "train={lr: 0.003, weight_decay: 0}"):with({
@@ -51,7 +51,7 @@ function versus.open(folder, job, expand)
       model:backward(batch)
       adam:step()
     end
-  end
+  end, model
 end
 
 -- The median of three stretches, each at least as long as a peer's, after one to warm up.

@@ -107,6 +107,30 @@ describe("GraphSAGE", function()
     end, "label")
   end)
 
+  it("trains to the same bits on one CPU as on all #slow #plain", function()
+    if require("gengine.core").cpu_count() < 2 then
+      return pending("needs two CPUs")
+    end
+    local script = support.file(
+      "bits.lua",
+      [[
+      local ge = require("gengine")
+      local data, cfg = ge.dataset("demo"), ge.config("device=cpu", "loader.batch_size=700", "sampler.fanouts=5,5,5")
+      local loader, model = ge.loader(data, cfg), ge.nn.sage(data, cfg)
+      local adam = ge.nn.adam(model)
+      for batch in loader:epoch(1) do
+        model:backward(batch)
+        adam:step()
+      end
+      model:save(arg[1])]]
+    )
+    local one, all = support.path("one"), support.path("all")
+    local first_cpu = support.read("/proc/self/status"):match("Cpus_allowed_list:%s*(%d+)")
+    support.succeeds(("taskset -c %s gengine run %s %s"):format(first_cpu, script, one))
+    support.succeeds(("gengine run %s %s"):format(script, all))
+    assert.is_true(support.read(one) == support.read(all))
+  end)
+
   it("takes Adam's steps", function()
     local model = ge.nn.sage(data, cfg)
     local adam, weight = ge.nn.adam(model, { lr = 0.1, weight_decay = 0.5 }), model.weights["1.bias"]:view()
