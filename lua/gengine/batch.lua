@@ -137,8 +137,8 @@ local function block(self, number)
     end,
     __class = "ge.Block",
     __tostring = function(this)
-      local edges = units.count(#this.indices)
-      return ("block of %s edges from %s nodes to %s"):format(edges, units.count(src_count), units.count(dst_count))
+      local edges, sources = units.counted(#this.indices, "edge"), units.counted(src_count, "node")
+      return ("block of %s from %s to %s"):format(edges, sources, units.count(dst_count))
     end,
   })
 end
@@ -183,8 +183,8 @@ class.define("batch", {
   getters = getters,
   meta = {
     __tostring = function(self)
-      local seeds, nodes = units.count(#self.seeds), units.count(#self.nodes)
-      local lines = { ("batch %d of epoch %d: %s seeds, %s nodes"):format(self.index, self.epoch, seeds, nodes) }
+      local seeds, nodes = units.counted(#self.seeds, "seed"), units.counted(#self.nodes, "node")
+      local lines = { ("batch %d of epoch %d: %s, %s"):format(self.index, self.epoch, seeds, nodes) }
       lines[2] = self.pairs
         and ("  %s pairs, %s of them negatives"):format(
           units.count(#self.pairs),

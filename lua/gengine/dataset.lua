@@ -31,7 +31,7 @@ local Dataset = class.publish("ge.Dataset", {})
 Dataset.__index = Dataset
 dataset.Dataset = Dataset
 
-local SPLIT_UNITS = { split = "nodes", edge_split = "pairs" }
+local SPLIT_UNITS = { split = "node", edge_split = "pair" }
 local SAVE_OPTIONS = options.map({ { "force", options.boolean(false) } })
 
 ---Writes the data set as a folder. One that is there is replaced only with `force`, only by a whole one, and never
@@ -124,11 +124,11 @@ function Dataset:__tostring()
   for _, group in ipairs(store.GROUPS) do
     for _, name in ipairs(errors.sorted_keys(self[group])) do
       local part, unit = feature.rows(self[group][name]), SPLIT_UNITS[group]
-      local size = unit and ("%s %s"):format(units.count(#part), unit) or units.bytes(make.bytes(part))
+      local size = unit and units.counted(#part, unit) or units.bytes(make.bytes(part))
       rows[#rows + 1] = { ("  %s.%s"):format(group, name), unit and "" or make.label(part), size }
     end
   end
-  local classes = self.classes and (", %s classes"):format(units.count(self.classes)) or ""
+  local classes = self.classes and ", " .. units.counted(self.classes, "class") or ""
   return ("%s: %s%s%s%s"):format(title, self.graph, classes, rows[1] and "\n" or "", units.table(rows, 2))
 end
 
@@ -260,7 +260,7 @@ end
 
 local GENERATE_OPTIONS = options.map({ { "scale", options.number(1, 0) }, { "seed", options.integer(0, 0) } })
 
----A synthetic data set, in memory: "demo" or "products-like". `scale` multiplies its nodes.
+---A synthetic data set, in memory: "demo" or "products-like". `scale` multiplies its nodes, and `seed` varies it.
 ---Example: ge.generate("demo", { scale = 0.1 })
 ---@param name string
 ---@param given? { scale: number?, seed: integer? }
@@ -271,6 +271,7 @@ function dataset.generate(name, given)
 end
 
 ---Opens a folder, generates a graph by its name, or assembles `{graph=, node={}, edge={}, split={}, edge_split={}}`.
+---There, `classes=` gives their number if the largest label in `y` does not.
 ---Example: ge.dataset{ graph = g, node = { x = data.node.x }, split = { train = { 0, 1 } } }
 ---@param source string|table
 ---@return ge.Dataset

@@ -148,10 +148,9 @@ end
 ---@return string
 function describe.loader(state, length)
   local cfg = state.cfg
-  local title = ("loader of %s batches of %s %s, fan-outs %s, prefetch depth %d"):format(
-    units.count(length),
-    units.count(cfg.loader.batch_size),
-    cfg.loader.task == "link" and "pairs" or "seeds",
+  local title = ("loader of %s of %s, fan-outs %s, prefetch depth %d"):format(
+    units.counted(length, "batch"),
+    units.counted(cfg.loader.batch_size, cfg.loader.task == "link" and "pair" or "seed"),
     table.concat(cfg.sampler.fanouts, " "),
     cfg.loader.prefetch.depth
   )

@@ -203,9 +203,9 @@ class.define("graph", {
   },
   meta = {
     __tostring = function(self)
-      local nodes, edges = units.count(self.node_count), units.count(self.edge_count)
+      local nodes, edges = units.counted(self.node_count, "node"), units.counted(self.edge_count, "edge")
       local where = self.device ~= "cpu" and " on " .. self.device or self:is_pinned() and " (pinned)" or ""
-      return ("graph of %s nodes and %s edges%s"):format(nodes, edges, where)
+      return ("graph of %s and %s%s"):format(nodes, edges, where)
     end,
   },
 })

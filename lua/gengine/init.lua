@@ -8,7 +8,7 @@ local trace = require("gengine.lab.trace")
 require("gengine.array")
 require("gengine.pinning")
 
--- The two kernel tables give the same bytes, so this only serves to test and to compare them.
+-- The two kernel tables give the same batches, so this only serves to test and to compare them.
 core.cpu_path(os.getenv("GENGINE_CPU"))
 
 ---A monotonic clock, in seconds.

@@ -378,7 +378,8 @@ local function open(data, cfg, given, presample)
   return made
 end
 
----A loader. It reads `seed`, `device`, `storage`, `sampler`, `loader` and `cache` from the config.
+---A loader. It reads `seed`, `device`, `storage`, `sampler`, `loader` and `cache` from the config. `extra` replaces
+---the split: it has `seeds`, or `pairs` and perhaps `labels`, and may have an `order` of each epoch.
 ---Example: ge.loader(data, cfg, { seeds = data.split.valid })
 ---@param data ge.Dataset
 ---@param cfg? ge.ConfigLike

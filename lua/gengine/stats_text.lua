@@ -95,7 +95,7 @@ end
 ---@param rows string[][]
 local function add_loader_rows(report, rows)
   local batches = math.max(report.batches, 1)
-  rows[1] = { units.count(report.batches) .. " batches", "in all", "a batch" }
+  rows[1] = { units.counted(report.batches, "batch"), "in all", "a batch" }
   rows[2] = { "nodes", units.count(report.nodes), units.count(report.nodes / batches) }
   rows[3] = { "edges", units.count(report.edges), units.count(report.edges / batches) }
   rows[4] = { "gathered", units.bytes(report.bytes), units.bytes(report.bytes / batches) }

@@ -60,6 +60,14 @@ function units.count(count)
   return (grouped:reverse())
 end
 
+---@param count number
+---@param noun string In the singular.
+---@return string
+function units.counted(count, noun)
+  local ending = count == 1 and "" or (noun:match("s$") or noun:match("tch$")) and "es" or "s"
+  return ("%s %s%s"):format(units.count(count), noun, ending)
+end
+
 ---@param seconds number
 ---@return string
 function units.seconds(seconds)

@@ -119,8 +119,8 @@ end
 
 ---@return string
 function Trace:__tostring()
-  local counts = { units.count(self.epochs), units.count(self.length), units.count(self.node_count) }
-  return ("trace of %s epochs of %s batches over %s nodes"):format(unpack(counts))
+  local epochs, batches = units.counted(self.epochs, "epoch"), units.counted(self.length, "batch")
+  return ("trace of %s of %s over %s"):format(epochs, batches, units.counted(self.node_count, "node"))
 end
 
 local OPTIONS = options.extend(input.OPTIONS, {
