@@ -31,7 +31,8 @@ local view = require("gengine.array.view")
 local Cache = class.publish("ge.Cache", {})
 
 ---What a policy returns. A policy is a function that is given the cache; it runs in a Lua state of its own, where
----`ge` is a global. Every hook is optional. A policy with `rank`, and at most `insert` and `stats` beside it, is static.
+---`ge` is a global. Every hook is optional. A policy with `rank`, and at most `insert` and `stats` beside
+---it, is static.
 ---Example: policy = function(cache) return { evict = function() return math.random(cache.capacity) - 1 end } end
 ---@class ge.Hooks
 ---@field rank? fun(): any Once: gives a score for each node, and the highest fill the cache.
