@@ -5,7 +5,11 @@ PACKAGES += libopenmpi-dev openmpi-bin iproute2
 MPI_PACKAGE ?= $(firstword $(foreach name,ompi-c mpich,$(shell pkg-config --exists $(name) 2>/dev/null && echo $(name))))
 MPI_PLUGIN := $(BUILD)/libgengine-mpi.so
 
-binaries: $(if $(MPI_PACKAGE),$(MPI_PLUGIN))
+binaries: $(if $(MPI_PACKAGE),$(MPI_PLUGIN),remove-mpi)
+
+.PHONY: remove-mpi
+remove-mpi:
+	@rm -f $(MPI_PLUGIN)
 
 $(MPI_PLUGIN): engine/dist/mpi/plugin.c engine/dist/transport.h engine/gengine.h engine/dist/dist.mk \
   $(BUILD)/mpi.$(MPI_PACKAGE).stamp

@@ -16,6 +16,7 @@ describe("make #plain", function()
     local usual = plan("binaries")
     assert.is_nil(usual:find("-fatbin", 1, true) or usual:find("plugin.c", 1, true))
     support.contains(plan("binaries MPI_PACKAGE=ompi"), "mpi.ompi.stamp", "plugin.c")
+    assert.truthy(plan("binaries MPI_PACKAGE="):match("rm %-f %S*libgengine%-mpi%.so"))
     if support.succeeds("gengine doctor"):find("sm_") then
       support.contains(plan("binaries CUDA_ARCHS='80 90'"), "archs.80-90.stamp", "-fatbin", "backend.c")
     end

@@ -35,8 +35,9 @@ local function print_summary(data, summary)
   if summary.node_count > 0 then
     print_degrees(summary.in_degrees)
   end
-  local isolated, loops = units.count(summary.isolated_nodes), units.count(summary.self_loops)
-  print(("%s isolated nodes, %s loops, %s in all"):format(isolated, loops, units.bytes(summary.bytes)))
+  local isolated, loops =
+    units.counted(summary.isolated_nodes, "isolated node"), units.counted(summary.self_loops, "loop")
+  print(("%s, %s, %s in all"):format(isolated, loops, units.bytes(summary.bytes)))
   for _, key in ipairs(errors.sorted_keys(data.origin)) do
     local value = data.origin[key]
     for _, item in ipairs(key == "notes" and type(value) == "table" and value or {}) do
@@ -68,6 +69,8 @@ return {
     local summary = errors.within(arguments.folder, summarise, data)
     summary.verified_files = verified
     if arguments.json then
+      local degrees = summary.in_degrees
+      degrees.histogram = degrees.histogram[1] and degrees.histogram or json.EMPTY_LIST
       print(json.encode(summary))
     else
       print_summary(data, summary)

@@ -204,7 +204,7 @@ function held_out.apply(job, draft, list, edges)
       marking.mark(marks, id - given)
     end
   end)
-  job:note("edge splits: %s edges of held-out pairs left the graph", units.count(marking.drop(edges, marks)))
+  job:note("edge splits: %s of held-out pairs left the graph", units.counted(marking.drop(edges, marks), "edge"))
   for index, split in ipairs(list) do
     for other = 1, #list do
       if other ~= index and overlaps[index][other] then

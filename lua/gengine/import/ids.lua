@@ -274,7 +274,7 @@ function Numbering:settle()
     end
   end
   if not self.originals or self.count == 0 then
-    return job:note("ids: kept as they are, for %s nodes", units.count(self.count))
+    return job:note("ids: kept as they are, for %s", units.counted(self.count, "node"))
   end
   local name_at = names.reader(self.originals)
   local facts = "ids: %s distinct %s from %s to %s, renumbered from 0 in ascending order"

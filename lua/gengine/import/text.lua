@@ -175,13 +175,8 @@ end
 
 ---@param row ge.Record
 ---@return boolean
-local function is_all_numbers(row)
-  for _, field in ipairs(row) do
-    if not tonumber(field) then
-      return false
-    end
-  end
-  return true
+local function starts_with_numbers(row)
+  return tonumber(row[1]) ~= nil and tonumber(((row[2] or "0"):gsub(",", "."))) ~= nil
 end
 
 ---@param job ge.Work
@@ -204,7 +199,7 @@ local function report(job, from, found, rows)
     local doubt =
       "warning: line %d of %s was taken for a header, as its fields never recur: if it is data, add --header no"
     job:note(doubt, header.line, from.label)
-  elseif header and from.settings.header and is_all_numbers(header) and not may_be_default_headings(header) then
+  elseif header and from.settings.header and starts_with_numbers(header) then
     job:note(
       "warning: --header yes applies to every text file, and skipped the numbers on line %d of %s",
       header.line,
