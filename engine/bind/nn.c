@@ -34,10 +34,10 @@ static int random_bits(lua_State *L) {
   return 0;
 }
 
-/* Takes a root weight, a neighbor weight and a bias first. */
-static ge_layer check_layer(lua_State *L) {
-  return (ge_layer){ge_check_writable_anywhere(L, 1), ge_check_writable_anywhere(L, 2),
-                    ge_check_writable_anywhere(L, 3)};
+/* Takes a root weight, a neighbor weight and a bias. */
+static ge_layer check_layer(lua_State *L, int at) {
+  return (ge_layer){ge_check_writable_anywhere(L, at), ge_check_writable_anywhere(L, at + 1),
+                    ge_check_writable_anywhere(L, at + 2)};
 }
 
 static double check_dropout(lua_State *L, int at) {
@@ -46,28 +46,32 @@ static double check_dropout(lua_State *L, int at) {
   return dropout;
 }
 
-/* (layer..., sources, indptr, indices, own, means, out, dropout?, stream...) */
+/* (layer..., sources, indptr, indices, own, means, out, scratch, marks?, dropout, stream...) */
 static int layer_forward(lua_State *L) {
   ge_layer_input input = {ge_check_anywhere(L, 4), ge_check_anywhere(L, 5), ge_check_anywhere(L, 6)};
   ge_layer_rows rows = {ge_check_anywhere(L, 7), ge_check_writable_anywhere(L, 8),
                         ge_check_writable_anywhere(L, 9)};
-  if (lua_isnoneornil(L, 10))
-    return ge_done(L, ge_layer_forward(check_layer(L), input, rows, NULL));
-  ge_activation activation = {check_dropout(L, 10), check_stream(L, 11)};
-  return ge_done(L, ge_layer_forward(check_layer(L), input, rows, &activation));
+  ge_scratch *scratch = ge_check_handle(L, 10, &ge_scratch_kind);
+  if (lua_isnoneornil(L, 11))
+    return ge_done(L, ge_layer_forward(check_layer(L, 1), input, rows, NULL, scratch));
+  ge_activation activation = {check_dropout(L, 12), check_stream(L, 13), ge_check_writable_anywhere(L, 11)};
+  return ge_done(L, ge_layer_forward(check_layer(L, 1), input, rows, &activation, scratch));
 }
 
 /* (result..., own, means, gradient, scratch) */
 static int layer_gradients(lua_State *L) {
   ge_layer_rows rows = {ge_check_anywhere(L, 4), ge_check_anywhere(L, 5), ge_check_anywhere(L, 6)};
-  return ge_done(L, ge_layer_gradients(check_layer(L), rows, ge_check_handle(L, 7, &ge_scratch_kind)));
+  return ge_done(L, ge_layer_gradients(check_layer(L, 1), rows, ge_check_handle(L, 7, &ge_scratch_kind)));
 }
 
-/* (layer..., sources, indptr, indices, gradient, dropout, scratch) */
+/* (layer..., sources, indptr, indices, gradient, scratch), and of the layer below (gradients..., own, means,
+ * marks, dropout, is_first) */
 static int layer_backward(lua_State *L) {
   ge_layer_input input = {ge_check_writable_anywhere(L, 4), ge_check_anywhere(L, 5), ge_check_anywhere(L, 6)};
-  return ge_done(L, ge_layer_backward(check_layer(L), input, ge_check_anywhere(L, 7), check_dropout(L, 8),
-                                      ge_check_handle(L, 9, &ge_scratch_kind)));
+  ge_layer_below below = {check_layer(L, 9),        ge_check_anywhere(L, 12), ge_check_anywhere(L, 13),
+                          ge_check_anywhere(L, 14), check_dropout(L, 15),     lua_toboolean(L, 16)};
+  return ge_done(L, ge_layer_backward(check_layer(L, 1), input, ge_check_anywhere(L, 7), below,
+                                      ge_check_handle(L, 8, &ge_scratch_kind)));
 }
 
 static int cross_entropy(lua_State *L) {

@@ -4,6 +4,15 @@
 
 static const ge_cpu_kernels *_Atomic chosen;
 
+bool ge_cpu_has_avx512(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512dq");
+#else
+  return false;
+#endif
+}
+
 static const ge_cpu_kernels *widest(void) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma"))
@@ -17,10 +26,14 @@ const ge_cpu_kernels *ge_cpu(void) {
   return kernels ? kernels : widest();
 }
 
+bool ge_cpu_is_chosen(void) { return chosen != NULL; }
+
 ge_status ge_cpu_use(const char *path) {
   if (strcmp(path, ge_cpu_portable.name) == 0)
     chosen = &ge_cpu_portable;
-  else if (strcmp(path, "auto") == 0 || strcmp(path, widest()->name) == 0)
+  else if (strcmp(path, widest()->name) == 0)
+    chosen = widest();
+  else if (strcmp(path, "auto") == 0)
     chosen = NULL;
   else
     return ge_fail(GE_BAD_VALUE, "this machine has no CPU path \"%s\": expected auto, portable or %s", path,

@@ -9,3 +9,7 @@ const ge_cpu_kernels *ge_cpu(void);
 
 /* "auto", "portable" or "avx2". */
 ge_status ge_cpu_use(const char *path);
+bool ge_cpu_is_chosen(void);
+
+/* No kernel here uses it, but OpenBLAS does. */
+bool ge_cpu_has_avx512(void);

@@ -1,8 +1,10 @@
 /* The gradient of a layer's sources. Each destination has two messages: one for its neighbours and one for
- * itself. A source adds up those that it gets, so sums need no atomics and keep their order. */
+ * itself. A source adds up those that it gets, so sums need no atomics and keep their order. Each row goes
+ * into the gradients of the weights below while it is in the cache. */
 #include "engine/base/workers.h"
 #include "engine/device/cpu.h"
 #include "engine/nn/gpu.h"
+#include "engine/nn/gradients.h"
 #include "engine/nn/operands.h"
 
 enum { TILE_ROWS = 256, FOR_NEIGHBOURS = 0, FOR_ITSELF, KINDS };
@@ -13,30 +15,24 @@ typedef struct backward_pass {
   int64_t dst_count, outputs, step;
   float *weights;            /* [KINDS][outputs][step] */
   float *messages;           /* [KINDS][dst_count][step] */
-  int32_t *starts, *senders; /* of each source's neighbours */
-  float *sources, scale;
+  int32_t *starts, *inboxes; /* which messages each source gets */
+  float *sources;
+  ge_layer_below below;
 } backward_pass;
 
-static void transpose(const ge_array *weight, int64_t step, float *out) {
-  const float *values = weight->data;
-  int64_t inputs = weight->shape[0], outputs = weight->shape[1];
-  memset(out, 0, (size_t)(outputs * step) * sizeof *out);
-  for (int64_t input = 0; input < inputs; input++) {
-    for (int64_t output = 0; output < outputs; output++)
-      out[output * step + input] = values[input * outputs + output];
-  }
-}
-
-static void reverse_block(const backward_pass *job, int64_t source_count) {
+static void address_messages(const backward_pass *job, int64_t source_count) {
   const int32_t *indptr = job->block.indptr, *indices = job->block.indices;
-  int32_t *starts = memset(job->starts, 0, (size_t)(source_count + 1) * sizeof *starts);
+  int32_t *starts = job->starts;
+  for (int64_t source = 0; source <= source_count; source++)
+    starts[source] = source < job->dst_count;
   for (int64_t e = 0; e < indptr[job->dst_count]; e++)
     starts[indices[e]]++;
   for (int64_t source = 0; source < source_count; source++)
     starts[source + 1] += starts[source];
   for (int64_t dst = job->dst_count - 1; dst >= 0; dst--) {
+    job->inboxes[--starts[dst]] = (int32_t)(FOR_ITSELF * job->dst_count + dst);
     for (int64_t e = indptr[dst]; e < indptr[dst + 1]; e++)
-      job->senders[--starts[indices[e]]] = (int32_t)dst;
+      job->inboxes[--starts[indices[e]]] = (int32_t)(FOR_NEIGHBOURS * job->dst_count + dst);
   }
 }
 
@@ -60,48 +56,59 @@ static ge_status write_messages(void *context, int64_t start, int64_t stop) {
   return GE_OK;
 }
 
-static ge_status read_messages(void *context, int64_t start, int64_t stop) {
+static const float *read_messages(const void *context, int64_t start, int64_t stop, float *room) {
   const backward_pass *job = context;
-  ge_messages messages = {.edges = {job->starts, job->senders, job->block.width},
+  ge_messages messages = {.edges = {job->starts, job->inboxes, job->block.width},
                           .rows = job->messages,
-                          .own_rows = job->messages + FOR_ITSELF * job->dst_count * job->step,
-                          .own_count = job->dst_count,
-                          .step = job->step};
-  ge_cpu()->receive(messages, start, stop, job->scale, job->sources);
-  return GE_OK;
+                          .step = job->step,
+                          .marks = job->below.marks->data,
+                          .scale = ge_dropout_scale(job->below.dropout)};
+  float *out = job->below.is_first ? room : job->sources + start * job->block.width;
+  ge_cpu()->receive(messages, start, stop, out);
+  return out;
 }
 
-static ge_status lay_out(backward_pass *job, ge_layer_input input, ge_scratch *scratch) {
+/* The scratch memory starts with `spared` bytes for other use. */
+static ge_status lay_out(backward_pass *job, ge_layer_input input, size_t spared, ge_scratch *scratch) {
   int64_t floats = KINDS * (job->outputs + job->dst_count) * job->step, starts = input.sources->shape[0] + 1;
-  GE_TRY(ge_scratch_reserve(scratch, (size_t)floats * sizeof(float) +
-                                         (size_t)(starts + input.indices->shape[0]) * sizeof(int32_t)));
-  job->weights = scratch->data;
+  int64_t deliveries = input.indices->shape[0] + job->dst_count;
+  if (deliveries + job->dst_count > INT32_MAX)
+    return ge_fail(GE_BAD_VALUE, "the block has too many edges to train on");
+  GE_TRY(ge_scratch_reserve(scratch, spared + (size_t)floats * sizeof(float) +
+                                         (size_t)(starts + deliveries) * sizeof(int32_t)));
+  job->weights = (float *)((char *)scratch->data + spared);
   job->messages = job->weights + KINDS * job->outputs * job->step;
   job->starts = (int32_t *)(job->weights + floats);
-  job->senders = job->starts + starts;
+  job->inboxes = job->starts + starts;
   return GE_OK;
 }
 
-ge_status ge_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient, double dropout,
-                            ge_scratch *scratch) {
+ge_status ge_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient,
+                            ge_layer_below below, ge_scratch *scratch) {
+  ge_layer_rows rows_below = {below.own, below.means, input.sources};
   GE_TRY(ge_expect_layer(layer, input.sources, gradient));
+  GE_TRY(ge_expect_layer_rows(below.gradients, rows_below));
+  GE_TRY(ge_expect_marks(below.marks, input.sources));
   int64_t source_count = input.sources->shape[0], width = input.sources->shape[1];
   if (gradient->shape[0] > source_count)
     return ge_fail(GE_BAD_VALUE, "a block's destinations must be among its sources");
   GE_TRY(ge_expect_block(input, gradient->shape[0]));
-  if (ge_gpu_of(gradient))
-    return ge_gpu_layer_backward(layer, input, gradient, dropout);
+  if (ge_gpu_of(gradient)) {
+    GE_TRY(ge_gpu_layer_backward(layer, input, gradient, below));
+    return ge_gpu_layer_gradients(below.gradients, rows_below);
+  }
   backward_pass job = {.block = {input.indptr->data, input.indices->data, width},
                        .gradient = gradient->data,
                        .dst_count = gradient->shape[0],
                        .outputs = gradient->shape[1],
                        .step = ge_panel_step(width),
                        .sources = input.sources->data,
-                       .scale = ge_dropout_scale(dropout)};
-  GE_TRY(lay_out(&job, input, scratch));
-  transpose(layer.neighbor, job.step, job.weights + FOR_NEIGHBOURS * job.outputs * job.step);
-  transpose(layer.root, job.step, job.weights + FOR_ITSELF * job.outputs * job.step);
-  reverse_block(&job, source_count);
+                       .below = below};
+  GE_TRY(lay_out(&job, input, ge_gradients_room(rows_below), scratch));
+  memset(job.weights, 0, (size_t)(job.messages - job.weights) * sizeof(float));
+  ge_transpose_weight(layer.neighbor, job.step, job.weights + FOR_NEIGHBOURS * job.outputs * job.step);
+  ge_transpose_weight(layer.root, job.step, job.weights + FOR_ITSELF * job.outputs * job.step);
+  address_messages(&job, source_count);
   GE_TRY(ge_parallel_for(job.dst_count, TILE_ROWS, write_messages, &job));
-  return ge_parallel_for(source_count, TILE_ROWS, read_messages, &job);
+  return ge_sum_gradients(below.gradients, rows_below, read_messages, &job, scratch->data);
 }

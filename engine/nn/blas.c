@@ -5,13 +5,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "engine/device/cpu.h"
+
 static __typeof__(cblas_sgemm) *sgemm;
 
 /* OpenBLAS falls back to 20-year-old kernels on a CPU that is newer than itself. */
 static const char *blas_core(void) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq"))
+  if (ge_cpu_has_avx512())
     return "SkylakeX";
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     return "Haswell";

@@ -50,11 +50,13 @@ ge_status ge_gpu_layer_forward(ge_layer layer, ge_layer_input input, ge_layer_ro
   if (!activation)
     return GE_OK;
   ge_activation_arguments a = {.values = use(rows.out),
-                               .count = ge_array_count(rows.out),
+                               .marks = use(activation->marks),
+                               .rows = rows.out->shape[0],
+                               .columns = rows.out->shape[1],
                                .stream = activation->stream,
                                .threshold = ge_dropout_threshold(activation->dropout),
                                .scale = ge_dropout_scale(activation->dropout)};
-  return RUN(gpu, activate, a.count / 8, a);
+  return RUN(gpu, activate, ge_array_count(activation->marks), a);
 }
 
 /* Two passes and no atomics, so the sums do not vary from run to run. */
@@ -92,7 +94,7 @@ static ge_status queue_backward(ge_layer layer, ge_layer_input spread, const ge_
 }
 
 ge_status ge_gpu_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient,
-                                double dropout) {
+                                ge_layer_below below) {
   const ge_array *sources = input.sources;
   ge_array messages = {0}, sums = {0};
   GE_TRY(ge_gpu_rows_new(route_of(sources), GE_PASSING, sources, GE_F32, gradient->shape[0], &messages));
@@ -103,9 +105,11 @@ ge_status ge_gpu_layer_backward(ge_layer layer, ge_layer_input input, const ge_a
   if (status == GE_OK) {
     ge_activation_arguments a = {.values = use(sources),
                                  .gradient = use(&sums),
-                                 .count = ge_array_count(sources),
-                                 .scale = ge_dropout_scale(dropout)};
-    status = RUN(ge_gpu_of(sources), activate_backward, a.count, a);
+                                 .marks = use(below.marks),
+                                 .rows = sources->shape[0],
+                                 .columns = sources->shape[1],
+                                 .scale = ge_dropout_scale(below.dropout)};
+    status = RUN(ge_gpu_of(sources), activate_backward, a.rows * GE_WARP, a);
   }
   ge_array_release(&sums);
   ge_array_release(&messages);

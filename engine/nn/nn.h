@@ -21,22 +21,32 @@ typedef struct ge_layer_rows {
   const ge_array *own, *means, *out;
 } ge_layer_rows;
 
-/* ReLU, then dropout. */
+/* ReLU, then dropout. `marks` is u8, and gets a bit for each output that is not zero. */
 typedef struct ge_activation {
   double dropout;
   ge_stream stream;
+  const ge_array *marks;
 } ge_activation;
+
+/* The layer whose activated outputs are another's sources, as its forward pass left it. */
+typedef struct ge_layer_below {
+  ge_layer gradients;
+  const ge_array *own, *means, *marks;
+  double dropout;
+  bool is_first; /* so nothing else needs the gradient of its output */
+} ge_layer_below;
 
 /* Sets the means, and out = own x root + means x neighbor + bias. `activation` may be NULL. */
 ge_status ge_layer_forward(ge_layer layer, ge_layer_input input, ge_layer_rows rows,
-                           const ge_activation *activation);
+                           const ge_activation *activation, ge_scratch *scratch);
 
 /* Sets the gradients of the weights from the gradient of the output. */
 ge_status ge_layer_gradients(ge_layer result, ge_layer_rows rows, ge_scratch *scratch);
 
-/* Replaces the sources, which an activation gave, with the gradient of what that was given. */
-ge_status ge_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient, double dropout,
-                            ge_scratch *scratch);
+/* Sets the gradients of the weights below. Unless that layer is the first, it also replaces the sources with
+ * the gradient of its output. */
+ge_status ge_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient,
+                            ge_layer_below below, ge_scratch *scratch);
 
 /* Replaces the logits with the gradient of the mean loss over the rows whose label is not negative. */
 ge_status ge_cross_entropy(const ge_array *logits, const ge_array *labels, double *loss);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/array/gpu.h"
+#include "kernels/common/dropout.h"
 
 ge_status ge_expect_matrix(const ge_array *array, int64_t rows, int64_t columns, const char *what) {
   if (array->dtype != GE_F32 || array->dims != 2 || array->shape[0] > INT32_MAX ||
@@ -31,6 +32,21 @@ ge_status ge_expect_layer(ge_layer layer, const ge_array *inputs, const ge_array
   return ge_expect_beside(inputs, layer.bias, 1, outputs->shape[1], "its bias");
 }
 
+ge_status ge_expect_layer_rows(ge_layer layer, ge_layer_rows rows) {
+  GE_TRY(ge_expect_layer(layer, rows.own, rows.out));
+  int64_t count = rows.out->shape[0], width = rows.own->shape[1];
+  GE_TRY(ge_expect_matrix(rows.own, count, width, "the rows of its destinations"));
+  return ge_expect_beside(rows.out, rows.means, count, width, "the means of their neighbours");
+}
+
+ge_status ge_expect_marks(const ge_array *marks, const ge_array *outputs) {
+  if (marks->dtype != GE_U8 || marks->dims != 2 || marks->shape[0] != outputs->shape[0] ||
+      marks->shape[1] != ge_marks_a_row(outputs->shape[1]))
+    return ge_fail(GE_BAD_VALUE, "%s does not have a bit for each value of %s", ge_array_label(marks).text,
+                   ge_array_label(outputs).text);
+  return ge_expect_same_device(outputs, marks);
+}
+
 ge_status ge_expect_block(ge_layer_input input, int64_t dst_count) {
   if (input.indptr->dtype != GE_I32 || input.indices->dtype != GE_I32 || input.indptr->dims != 1 ||
       input.indices->dims != 1 || input.indptr->shape[0] != dst_count + 1)
@@ -49,4 +65,13 @@ ge_status ge_expect_block(ge_layer_input input, int64_t dst_count) {
   for (int64_t e = 0; e < edge_count; e++)
     bad |= (uint32_t)indices[e] >= source_count;
   return bad ? ge_fail(GE_BAD_VALUE, "the block does not fit %s", ge_array_label(input.sources).text) : GE_OK;
+}
+
+void ge_transpose_weight(const ge_array *weight, int64_t step, float *out) {
+  const float *values = weight->data;
+  int64_t inputs = weight->shape[0], outputs = weight->shape[1];
+  for (int64_t input = 0; input < inputs; input++) {
+    for (int64_t output = 0; output < outputs; output++)
+      out[output * step + input] = values[input * outputs + output];
+  }
 }

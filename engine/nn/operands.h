@@ -10,8 +10,14 @@ ge_status ge_expect_beside(const ge_array *other, const ge_array *array, int64_t
                            const char *what);
 /* Three matrices that turn rows like `inputs` into rows like `outputs`. */
 ge_status ge_expect_layer(ge_layer layer, const ge_array *inputs, const ge_array *outputs);
+/* The same, and a mean for each row. */
+ge_status ge_expect_layer_rows(ge_layer layer, ge_layer_rows rows);
+ge_status ge_expect_marks(const ge_array *marks, const ge_array *outputs);
 /* For sources that have been checked. On a GPU the block's contents are trusted. */
 ge_status ge_expect_block(ge_layer_input input, int64_t dst_count);
+
+/* Writes a weight's columns as rows that are `step` apart. */
+void ge_transpose_weight(const ge_array *weight, int64_t step, float *out);
 
 /* Dropout compares 16 random bits with this, and scales by the probability that really results. */
 static inline uint16_t ge_dropout_threshold(double dropout) {

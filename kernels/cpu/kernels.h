@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "kernels/common/dropout.h"
 #include "kernels/common/half.h"
 #include "kernels/common/method.h"
 
@@ -60,9 +61,11 @@ typedef struct ge_edges {
 
 /* What the sources of a block get from its destinations. Rows are `step` floats apart. */
 typedef struct ge_messages {
-  ge_edges edges; /* for each source, its destinations */
-  const float *rows, *own_rows;
-  int64_t own_count, step; /* the first sources are destinations, and get an own row too */
+  ge_edges edges; /* for each source, its rows */
+  const float *rows;
+  int64_t step;
+  const uint8_t *marks; /* of the sources' values that were not zero */
+  float scale;
 } ge_messages;
 
 /* A matrix that is mostly zeros. Entry (row, k) is values[row * row_step + k * step], and one step is 1. */
@@ -78,6 +81,19 @@ typedef struct ge_panel {
   int rows;
   int64_t width, step;
 } ge_panel;
+
+/* Up to GE_KEPT_ROWS by GE_KEPT_COLUMNS of a layer's `outputs`, and what they come from. `weights` has a row
+ * for each column: that of the root weight and then of the neighbor weight, padded with zeros like a panel's.
+ */
+#define GE_KEPT_ROWS 64
+#define GE_KEPT_COLUMNS 256
+typedef struct ge_kept_tile {
+  int rows, columns;
+  int64_t width, outputs;
+  const float *own, *means, *weights, *bias;
+  uint8_t *marks;
+  float scale, *out;
+} ge_kept_tile;
 
 typedef struct ge_cpu_kernels {
   const char *name;
@@ -116,11 +132,14 @@ typedef struct ge_cpu_kernels {
 
   /* means[d] for destinations [start, stop); zeros for one without edges. */
   void (*mean)(ge_edges edges, const float *rows, int64_t start, int64_t stop, float *means);
-  /* ReLU and scaling, keeping the values whose noise is at least `threshold`. */
-  void (*activate)(float *values, int64_t count, const uint16_t *noise, uint16_t threshold, float scale);
-  /* Replaces the activated rows of sources [start, stop) with the scaled sums of their messages. Zeros stay.
-   */
-  void (*receive)(ge_messages messages, int64_t start, int64_t stop, float scale, float *sources);
+  /* Makes `count` marks, each from eight values of noise. */
+  void (*mark_kept)(const uint16_t *noise, uint16_t threshold, int64_t count, uint8_t *marks);
+  /* ReLU, dropout and scaling. Clears the marks of the values that become zero. */
+  void (*activate)(float *values, int64_t rows, int64_t columns, uint8_t *marks, float scale);
+  /* Computes and activates a tile, and skips the outputs that are dropped. NULL where BLAS is faster. */
+  void (*kept_product)(const ge_kept_tile *tile);
+  /* A row for each of the sources [start, stop): the scaled sum of its messages where it is marked. */
+  void (*receive)(ge_messages messages, int64_t start, int64_t stop, float *out);
   /* out += factors x panel, where `out` is laid out like a panel. */
   void (*add_sparse_product)(ge_factors factors, ge_panel panel, float *out);
 } ge_cpu_kernels;

@@ -7,14 +7,6 @@
 /* Enough sums to hide the latency of an addition, and a strip of 18 KiB. */
 enum { MOST_VECTORS = 9, ROWS_AT_ONCE = 256 };
 
-static inline vector multiply_add(float factor, vector term, vector sum) {
-#ifdef __FMA__
-  return _mm256_fmadd_ps(_mm256_set1_ps(factor), term, sum);
-#else
-  return factor * term + sum;
-#endif
-}
-
 static inline uint64_t mark_run(const float *values, int count) {
   uint64_t marks = 0;
   int k = 0;
@@ -56,7 +48,7 @@ ALWAYS_INLINE void add_strip(ge_factors factors, const uint64_t *marks, ge_panel
       sums[i] = ((const vector *)out)[i];
     for (uint64_t left = marks[row]; left; left &= left - 1) {
       int64_t k = __builtin_ctzll(left);
-      float factor = values[k * factors.step];
+      vector factor = in_every_lane(values[k * factors.step]);
       const vector *terms = (const vector *)(strip.values + k * strip.step);
       UNROLLED
       for (int i = 0; i < vectors; i++)

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "kernels/cpu/copy.h"
-#include "kernels/cpu/dense.h"
+#include "kernels/cpu/kept_product.h"
 #include "kernels/cpu/labor.h"
 #include "kernels/cpu/number.h"
 #include "kernels/cpu/number_ranges.h"
 #include "kernels/cpu/number_sparse.h"
+#include "kernels/cpu/row_sums.h"
 #include "kernels/cpu/select.h"
 #include "kernels/cpu/sparse_product.h"
 #include "kernels/cpu/weighted.h"
@@ -17,5 +18,6 @@
     .select_labor = select_labor, .fetch = fetch_sources, .number = number_members,                          \
     .relabel = relabel_sources, .number_by_ranges = number_by_ranges,                                        \
     .number_by_sorting = number_by_sorting, .copy_rows = copy_rows, .random_words = random_words,            \
-    .mean = mean, .activate = activate, .receive = receive, .add_sparse_product = add_sparse_product         \
+    .mean = mean, .mark_kept = mark_kept, .activate = activate, .kept_product = KEPT_PRODUCT,                \
+    .receive = receive, .add_sparse_product = add_sparse_product                                             \
   }

@@ -14,3 +14,13 @@ typedef float vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 /* An array of vectors stays in registers only if the loops over it are unrolled. */
 #define UNROLLED _Pragma("GCC unroll 16")
+
+static inline vector in_every_lane(float value) { return value - (vector){0}; }
+
+static inline vector multiply_add(vector a, vector b, vector sum) {
+#ifdef __FMA__
+  return _mm256_fmadd_ps(a, b, sum);
+#else
+  return a * b + sum;
+#endif
+}

@@ -127,7 +127,8 @@ typedef struct ge_matrix_arguments {
 typedef struct ge_activation_arguments {
   float *values;
   const float *gradient; /* of the activated values, for the backward pass */
-  int64_t count;
+  uint8_t *marks;
+  int64_t rows, columns;
   ge_stream stream;
   uint32_t threshold;
   float scale;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/adam.h"
+#include "kernels/common/dropout.h"
 #include "kernels/cuda/gather.cuh"
 
 /* A warp takes this many times 32 columns of a destination, and so reads each edge once for all of them. */
@@ -59,26 +60,47 @@ KERNEL ge_sum_rows(ge_matrix_arguments a) {
 }
 
 /* A thread takes the eight values that share a block of the generator, numbered as on the CPU. */
+DEVICE unsigned draw_mark(ge_stream stream, uint32_t threshold, int64_t index) {
+  if (threshold == 0)
+    return 0xFF;
+  int64_t block = index / ge_marks_a_block(threshold);
+  ge_words words = ge_philox(stream, (uint32_t)(block / GE_DROP_BLOCKS_A_POSITION),
+                             (uint32_t)(block % GE_DROP_BLOCKS_A_POSITION));
+  if (threshold == GE_DROP_HALF) {
+    uint32_t word = index & 8 ? (index & 4 ? words.at[3] : words.at[2]) : (index & 4 ? words.at[1] : words.at[0]);
+    return word >> index % 4 * 8 & 0xFF;
+  }
+  unsigned mark = 0;
+#pragma unroll
+  for (int k = 0; k < 8; k++)
+    mark |= (unsigned)((words.at[k / 2] >> k % 2 * 16 & 0xFFFF) >= threshold) << k;
+  return mark;
+}
+
 KERNEL ge_activate(ge_activation_arguments a) {
-  constexpr int BLOCKS_A_POSITION = 512;
-  FOR_EACH(block, 0, (a.count + 7) / 8) {
-    ge_words words = {};
-    if (a.threshold > 0)
-      words =
-          ge_philox(a.stream, (uint32_t)(block / BLOCKS_A_POSITION), (uint32_t)(block % BLOCKS_A_POSITION));
+  int64_t marks_a_row = ge_marks_a_row(a.columns);
+  FOR_EACH(index, 0, a.rows * marks_a_row) {
+    int64_t first = index % marks_a_row * 8;
+    float *values = a.values + index / marks_a_row * a.columns + first;
+    unsigned kept = draw_mark(a.stream, a.threshold, index), active = 0;
 #pragma unroll
     for (int k = 0; k < 8; k++) {
-      if (block * 8 + k < a.count) {
-        float value = a.values[block * 8 + k];
-        bool kept = !(value <= 0) && (words.at[k / 2] >> k % 2 * 16 & 0xFFFF) >= a.threshold;
-        a.values[block * 8 + k] = kept ? value * a.scale : 0;
+      if (first + k < a.columns) {
+        bool passes = (kept >> k & 1) && !(values[k] <= 0);
+        values[k] = passes ? values[k] * a.scale : 0;
+        active |= (unsigned)passes << k;
       }
     }
+    a.marks[index] = (uint8_t)active;
   }
 }
 
 KERNEL ge_activate_backward(ge_activation_arguments a) {
-  FOR_EACH(i, 0, a.count) { a.values[i] = a.values[i] != 0 ? a.gradient[i] * a.scale : 0; }
+  FOR_EACH_BY_WARP(row, a.rows) {
+    const uint8_t *marks = a.marks + row * ge_marks_a_row(a.columns);
+    for (int64_t k = lane_index(); k < a.columns; k += GE_WARP)
+      a.values[row * a.columns + k] = marks[k / 8] >> k % 8 & 1 ? a.gradient[row * a.columns + k] * a.scale : 0;
+  }
 }
 
 KERNEL ge_count_labels(ge_loss_arguments a) {

@@ -1,5 +1,8 @@
 local ge = require("gengine")
 local gpu = require("spec.cuda.support")
+local new_layer = require("gengine.nn.layer")
+local new_random = require("gengine.random")
+local place = require("gengine.array.place")
 local support = require("spec.support.helpers")
 
 local it = gpu.its(it, pending)
@@ -59,6 +62,27 @@ describe("#cuda the trainer on a GPU", function()
     model:save(path)
     reference:load(path)
     assert(reference.weights["1.root"]:equal(model:state()["1.root"]))
+  end)
+
+  it("follows the CPU's loss through three layers", function()
+    local changes = { sampler = { fanouts = { 2, 2, 2 } }, loader = { batch_size = 6 } }
+    expect_same_training(labelled_dataset(), ge.config():with(changes):with("model={hidden: 13, dropout: 0.3}"), 3)
+  end)
+
+  it("drops the outputs that the CPU does, over several positions of the generator", function()
+    local function activated(device, dropout)
+      local layer = new_layer(1, 21, new_random(0, "weights", 1), device)
+      local rows, out = place.zeros("f32", { 2800, 1 }, device), place.zeros("f32", { 2800, 21 }, device)
+      local indptr, indices = place.zeros("i32", { 2801 }, device), place.zeros("i32", { 0 }, device)
+      layer.weights.bias = place.move(ge.zeros("f32", { 1, 21 }) + 1, device)
+      layer:forward(rows, indptr, indices, rows, out, { dropout, 5, "dropout", 1, 2, 3 })
+      return out:to("cpu"), select(2, layer:records(2800)):to("cpu")
+    end
+    for _, dropout in ipairs({ 0, 0.3, 0.5 }) do
+      local expected, found = { activated("cpu", dropout) }, { activated("cuda:0", dropout) }
+      assert.near(dropout, found[1]:eq(0):mean(), 0.02)
+      assert(found[1]:equal(expected[1]) and found[2]:equal(expected[2]), dropout)
+    end
   end)
 
   it("follows the CPU's loss on links", function()

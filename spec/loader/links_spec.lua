@@ -77,10 +77,10 @@ describe("a loader of links", function()
       local settings = { sampler = sampler, loader = { batch_size = math.random(30) } }
       local loader = link_loader(graph, settings, nil, { w = weights, id = support.range(#src) })
       local batch, is_target, available, prints = loader:batch(round, 1), {}, {}, {}
-      support.on_each_cpu_path(function(path)
-        prints[path] = support.fingerprint(loader:batch(round, 1))
+      support.on_each_cpu_path(function()
+        prints[#prints + 1] = support.fingerprint(loader:batch(round, 1))
       end)
-      assert.is_true(prints.portable == prints.auto)
+      assert.is_true(prints[1] == prints[2])
       for _, pair in ipairs({ unpack(global_pairs(batch), 1, #batch.positions) }) do
         is_target[pair[1] * count + pair[2]], is_target[pair[2] * count + pair[1]] = true, true
       end

@@ -23,33 +23,63 @@ local function block(dst_count, source_count)
   return ge.array("i32", indptr), ge.array("i32", indices)
 end
 
--- The output, the weights' gradients and the sources' gradient, by plain loops.
-local function plain(case)
+local scratch = core.scratch()
+
+-- Calls `visit` on each term of the layer's output.
+local function each_term(case, visit)
   local inputs, outputs = unpack(case.root.shape)
-  local out, back = ge.zeros("f32", case.gradient.shape), ge.zeros("f32", case.sources.shape)
-  local slopes = { ge.zeros("f32", case.root.shape), ge.zeros("f32", case.root.shape), ge.zeros("f32", { 1, outputs }) }
-  local x, g, y, dx = case.sources:view(), case.gradient:view(), out:view(), back:view()
-  local function connect(source, dst, share, weight, slope)
+  local indptr, weights = case.indptr:view(), { case.root:view(), case.neighbor:view() }
+  local function connect(source, dst, share, kind)
     for i = 0, inputs - 1 do
-      local at = source * inputs + i
       for k = 0, outputs - 1 do
-        y[dst * outputs + k] = y[dst * outputs + k] + share * x[at] * weight[i * outputs + k]
-        slope[i * outputs + k] = slope[i * outputs + k] + share * x[at] * g[dst * outputs + k]
-        dx[at] = dx[at] + (x[at] == 0 and 0 or 2 * share * g[dst * outputs + k] * weight[i * outputs + k])
+        visit(source * inputs + i, dst * outputs + k, share, weights[kind][i * outputs + k], kind, i * outputs + k)
       end
     end
   end
-  local indptr, bias, bias_slope = case.indptr:view(), case.bias:view(), slopes[3]:view()
-  for dst = 0, #out - 1 do
-    connect(dst, dst, 1, case.root:view(), slopes[1]:view())
+  for dst = 0, #indptr - 2 do
+    connect(dst, dst, 1, 1)
     for edge = indptr[dst], indptr[dst + 1] - 1 do
-      connect(case.indices[edge], dst, 1 / (indptr[dst + 1] - indptr[dst]), case.neighbor:view(), slopes[2]:view())
-    end
-    for k = 0, outputs - 1 do
-      y[dst * outputs + k], bias_slope[k] = y[dst * outputs + k] + bias[k], bias_slope[k] + g[dst * outputs + k]
+      connect(case.indices[edge], dst, 1 / (indptr[dst + 1] - indptr[dst]), 2)
     end
   end
-  return { out, slopes[1], slopes[2], slopes[3], back }
+end
+
+local function plain_output(case)
+  local out = ge.zeros("f32", case.gradient.shape)
+  local x, y, bias = case.sources:view(), out:view(), case.bias:view()
+  each_term(case, function(from, to, share, weight)
+    y[to] = y[to] + share * x[from] * weight
+  end)
+  for i = 0, #y - 1 do
+    y[i] = y[i] + bias[i % #bias]
+  end
+  return out
+end
+
+-- The gradients of the three weights, and that of the sources, which a dropout of one half gave.
+local function plain_gradients(case, gradient)
+  local results = { case.root * 0, case.root * 0, case.bias * 0, case.sources * 0 }
+  local slopes, bias, back = { results[1]:view(), results[2]:view() }, results[3]:view(), results[4]:view()
+  local x, g = case.sources:view(), gradient:view()
+  each_term(case, function(from, to, share, weight, kind, at)
+    slopes[kind][at] = slopes[kind][at] + share * x[from] * g[to]
+    back[from] = back[from] + (x[from] == 0 and 0 or 2 * share * g[to] * weight)
+  end)
+  for i = 0, #g - 1 do
+    bias[i % #bias] = bias[i % #bias] + g[i]
+  end
+  return results
+end
+
+local function marks_of(values)
+  local rows, columns = unpack(values.shape)
+  local marks = ge.zeros("u8", { rows, math.ceil(columns / 8) })
+  local mark, value = marks:view(), values:view()
+  for i = 0, #value - 1 do
+    local at = math.floor(i / columns) * marks.shape[2] + math.floor(i % columns / 8)
+    mark[at] = mark[at] + (value[i] ~= 0 and 2 ^ (i % columns % 8) or 0)
+  end
+  return marks
 end
 
 local function new_case(dst_count, inputs, outputs, zero_share)
@@ -59,21 +89,54 @@ local function new_case(dst_count, inputs, outputs, zero_share)
   return case
 end
 
-local function forward(case, ...)
-  local own = case.sources:slice(0, #case.gradient)
-  local means, out = matrix(unpack(own.shape)), matrix(unpack(case.gradient.shape))
-  core.layer_forward(case.root, case.neighbor, case.bias, case.sources, case.indptr, case.indices, own, means, out, ...)
-  return out, own, means
+-- Every result starts with other contents, and the scratch memory has been used before.
+local function forward(case, dropout)
+  local made = { own = case.sources:slice(0, #case.gradient), out = matrix(unpack(case.gradient.shape)) }
+  made.means, made.marks = matrix(unpack(made.own.shape)), case.marks or marks_of(made.out)
+  local activation = dropout and { made.marks, dropout, 0, "dropout", 1, 1, 1 } or {}
+  local root, neighbor, bias, indptr, indices = case.root, case.neighbor, case.bias, case.indptr, case.indices
+  -- stylua: ignore
+  core.layer_forward(
+    root, neighbor, bias, case.sources, indptr, indices, made.own, made.means, made.out, scratch, unpack(activation)
+  )
+  return made
 end
 
--- Every result starts with other contents, and the scratch memory has been used before.
-local scratch = core.scratch()
-local function passes(case)
-  local out, own, means = forward(case)
-  local root, neighbor, bias, back = case.root:clone(), case.root:clone(), case.bias:clone(), case.sources:clone()
-  core.layer_gradients(root, neighbor, bias, own, means, case.gradient, scratch)
-  core.layer_backward(case.root, case.neighbor, case.bias, back, case.indptr, case.indices, case.gradient, 0.5, scratch)
-  return { out, root, neighbor, bias, back }
+local function gradients(case)
+  local made, root, neighbor, bias = forward(case), case.root:clone(), case.root:clone(), case.bias:clone()
+  core.layer_gradients(root, neighbor, bias, made.own, made.means, case.gradient, scratch)
+  return { root, neighbor, bias }
+end
+
+-- The gradients of the weights below, and what is left in the place of the sources.
+local function backward(case, below, is_first)
+  local made, sources = forward(below), case.sources:clone()
+  local root, neighbor, bias = below.root:clone(), below.root:clone(), below.bias:clone()
+  -- stylua: ignore
+  core.layer_backward(
+    case.root, case.neighbor, case.bias, sources, case.indptr, case.indices, case.gradient, scratch,
+    root, neighbor, bias, made.own, made.means, case.marks or marks_of(sources), 0.5, is_first
+  )
+  return { root, neighbor, bias, sources }
+end
+
+-- What dropout multiplies each output by.
+local function factors(rows, columns, dropout)
+  local case = new_case(rows, 1, columns)
+  case.sources, case.bias = case.sources * 0, case.bias * 0 + 1
+  return forward(case, dropout).out
+end
+
+-- Destinations, inputs and outputs, at the ends of tiles, strips and panels.
+local SHAPES = { { 0, 3, 2 }, { 1, 1, 1 }, { 1100, 5, 3 }, { 65, 100, 47 }, { 9, 300, 65 }, { 64, 33, 300 } }
+for inputs = 4, 76, 8 do
+  SHAPES[#SHAPES + 1] = { 7, inputs, 9 }
+end
+
+local function expect_equal(expected, results, shape)
+  for i, result in ipairs(results) do
+    assert(result:equal(expected[i]), ("result %d for %s"):format(i, table.concat(shape, " x ")))
+  end
 end
 
 describe("a layer", function()
@@ -81,62 +144,102 @@ describe("a layer", function()
     math.randomseed(7)
   end)
 
-  it("gives what plain loops do, at the ends of its tiles, strips and panels", function()
-    local shapes = { { 0, 3, 2 }, { 1, 1, 1 }, { 1100, 5, 3 }, { 65, 100, 47 }, { 9, 300, 65 }, { 64, 33, 300 } }
-    for inputs = 4, 76, 8 do
-      shapes[#shapes + 1] = { 7, inputs, 9 }
-    end
-    for number, shape in ipairs(shapes) do
+  it("gives the output and the gradients that plain loops do", function()
+    for number, shape in ipairs(SHAPES) do
       local case = new_case(shape[1], shape[2], shape[3], number % 2 * 0.75)
-      local expected = plain(case)
+      local below = new_case(#case.sources, 3, shape[2])
+      local out, slopes = plain_output(case), plain_gradients(case, case.gradient)
+      local under = plain_gradients(below, slopes[4])
       support.on_each_cpu_path(function()
-        for i, result in ipairs(passes(case)) do
-          assert(result:equal(expected[i]), ("result %d for %s"):format(i, table.concat(shape, " x ")))
-        end
+        expect_equal({ out }, { forward(case).out }, shape)
+        expect_equal(slopes, gradients(case), shape)
+        expect_equal({ under[1], under[2], under[3], slopes[4] }, backward(case, below, false), shape)
+        expect_equal({ under[1], under[2], under[3], case.sources }, backward(case, below, true), shape)
       end)
     end
   end)
 
+  it("activates and marks the outputs that dropout keeps, whether or not it computes the others", function()
+    local wide = { { 3, 104, 256 }, { 3, 105, 257 }, { 2, 208, 16 }, { 2, 209, 520 }, { 2, 1433, 8 } }
+    for _, shapes in ipairs({ SHAPES, wide }) do
+      for _, shape in ipairs(shapes) do
+        local case = new_case(unpack(shape))
+        local out = plain_output(case)
+        for _, dropout in ipairs({ 0, 0.25, 0.5, 0.75, 0.999 }) do
+          core.cpu_path("portable")
+          local expected = factors(shape[1], shape[3], dropout)
+          local value, plain = expected:view(), out:view()
+          for i = 0, #value - 1 do
+            value[i] = value[i] * math.max(plain[i], 0)
+          end
+          support.on_each_cpu_path(function()
+            local made = forward(case, dropout)
+            expect_equal({ expected, marks_of(expected) }, { made.out, made.marks }, shape)
+          end)
+        end
+      end
+    end
+  end)
+
   it("does not skip a NaN among the zeros of a gradient", function()
-    local case = new_case(70, 3, 20, 1)
+    local case, below = new_case(70, 3, 20, 1), new_case(141, 2, 3)
     case.sources = case.sources * 0 + 1
     case.gradient:view()[66 * 20 + 9] = 0 / 0
     support.on_each_cpu_path(function()
-      local results = passes(case)
-      for _, value in ipairs({ results[2]:view()[9], results[4]:view()[9], results[5]:view()[66 * 3] }) do
+      local results, under = gradients(case), backward(case, below, false)
+      for _, value in ipairs({ results[1]:view()[9], results[3]:view()[9], under[3]:view()[0], under[4]:view()[66 * 3] }) do
         assert.are_not.equal(value, value)
       end
-      assert.equal(0, results[4]:view()[8])
+      assert.equal(0, results[3]:view()[8])
     end)
   end)
 
-  it("drops the stated share of values and keeps their mean, alike on each CPU path", function()
-    local case, results = new_case(1000, 2, 101), {}
-    case.sources, case.bias = case.sources * 0, case.bias * 0 + 1
+  it("passes a NaN on to the kept outputs of its row, and to no other", function()
+    local case = new_case(3, 105, 21)
+    case.indptr, case.indices = ge.zeros("i32", 4), ge.zeros("i32", 0)
+    case.sources:view()[105 + 7] = 0 / 0
     support.on_each_cpu_path(function()
-      local values = forward(case, 0.25, 0, "dropout", 1, 1, 1)
-      assert.near(0.25, values:eq(0):mean(), 0.01)
-      assert.near(1, values:mean(), 0.01)
-      results[#results + 1] = values
+      local made, kept = forward(case, 0.5), factors(3, 21, 0.5):view()
+      local values = made.out:view()
+      for i = 0, #values - 1 do
+        assert.equal(i >= 21 and i < 42 and kept[i] > 0, values[i] ~= values[i])
+      end
+      assert.is_true(made.marks:equal(marks_of(made.out)))
     end)
-    assert.is_true(results[1]:equal(results[2]))
-    -- The noise follows a value's place in the whole output, so tiles of another width change nothing.
-    local narrow = new_case(101000, 1, 1)
-    narrow.sources, narrow.bias = narrow.sources * 0, narrow.bias * 0 + 1
-    assert.is_true(forward(narrow, 0.25, 0, "dropout", 1, 1, 1):reshape({ 1000, 101 }):equal(results[1]))
   end)
 
-  it("refuses a block or a weight that does not fit", function()
+  it("drops the stated share of each column, with no row like another, and keeps the mean", function()
+    for _, dropout in ipairs({ 0.25, 0.5, 0.6 }) do
+      local values, seen = factors(4000, 101, dropout), {}
+      assert.near(1, values:mean(), 0.01)
+      local dropped = values:eq(0):astype("f32")
+      assert.near(dropout, dropped:mean(1):mean(), 0.005)
+      assert.is_true(dropped:mean(0):min() > dropout - 0.04 and dropped:mean(0):max() < dropout + 0.04)
+      for _, row in ipairs(marks_of(values):totable()) do
+        assert.is_nil(seen[table.concat(row, " ")])
+        seen[table.concat(row, " ")] = true
+      end
+    end
+  end)
+
+  it("refuses a block, a weight or marks that do not fit", function()
     for key, wrong in pairs({
       indices = { ge.zeros("i32", 1), "does not fit" },
       indptr = { ge.zeros("i32", 3), "20 destinations" },
       neighbor = { matrix(4, 2), "f32[3, 2]" },
+      marks = { ge.zeros("u8", { 19, 1 }), "a bit for each value" },
     }) do
       local case = new_case(20, 3, 2)
       case[key] = wrong[1]
       support.fails(function()
-        forward(case)
+        forward(case, 0.5)
+      end, wrong[2])
+      support.fails(function()
+        backward(case, new_case(41, 2, 3))
       end, wrong[2])
     end
+    support.fails(function()
+      backward(new_case(20, 3, 2), new_case(40, 2, 3))
+    end, "f32[41, 2]")
   end)
 end)

@@ -17,12 +17,22 @@ Layer.__index = Layer
 ---@param name string
 ---@param rows integer
 ---@param columns integer
+---@param dtype? string
 ---@return ge.Array
-function Layer:buffer(name, rows, columns)
+function Layer:buffer(name, rows, columns, dtype)
   if not self.buffers[name] or #self.buffers[name] < rows then
-    self.buffers[name] = place.zeros("f32", { math.ceil(rows * 1.25), columns }, self.device)
+    self.buffers[name] = place.zeros(dtype or "f32", { math.ceil(rows * 1.25), columns }, self.device)
   end
   return self.buffers[name]:slice(0, rows)
+end
+
+---What `forward` leaves for the gradients: the means, and a bit for each output that is not zero.
+---@package
+---@param rows integer
+---@return ge.Array means
+---@return ge.Array marks
+function Layer:records(rows)
+  return self:buffer("means", rows, #self.weights.root), self:buffer("marks", rows, math.ceil(self.outputs / 8), "u8")
 end
 
 ---@param sources ge.Array
@@ -33,8 +43,9 @@ end
 ---@param activation? any[] For ReLU and dropout: the share to drop, then a seed, a purpose and three coordinates.
 function Layer:forward(sources, indptr, indices, own, out, activation)
   local root, neighbor, bias = self.weights.root, self.weights.neighbor, self.weights.bias
-  local means = self:buffer("means", #own, #neighbor)
-  core.layer_forward(root, neighbor, bias, sources, indptr, indices, own, means, out, unpack(activation or {}))
+  local means, marks = self:records(#own)
+  local rest = activation and { marks, unpack(activation) } or {}
+  core.layer_forward(root, neighbor, bias, sources, indptr, indices, own, means, out, self.scratch, unpack(rest))
 end
 
 ---Sets the weights' gradients, after `forward` on the same sources.
@@ -42,18 +53,24 @@ end
 ---@param sources ge.Array
 function Layer:set_gradients(gradient, sources)
   local root, neighbor, bias = self.gradients.root, self.gradients.neighbor, self.gradients.bias
-  local own, means = sources:slice(0, #gradient), self:buffer("means", #gradient, #neighbor)
+  local own, means = sources:slice(0, #gradient), self:records(#gradient)
   core.layer_gradients(root, neighbor, bias, own, means, gradient, self.scratch)
 end
 
----Replaces the sources, which the layer before has activated, with the gradient of that layer's output.
+---Sets the gradients of the layer below, which gave this one's sources. Unless that is the first layer, the sources
+---give way to the gradient of its output.
 ---@param gradient ge.Array Of this layer's output.
 ---@param sources ge.Array
 ---@param block ge.Block
----@param dropout number
-function Layer:backward(gradient, sources, block, dropout)
-  local root, neighbor, bias = self.weights.root, self.weights.neighbor, self.weights.bias
-  core.layer_backward(root, neighbor, bias, sources, block.indptr, block.indices, gradient, dropout, self.scratch)
+---@param below { layer: ge.Layer, sources: ge.Array, dropout: number, is_first: boolean }
+function Layer:backward(gradient, sources, block, below)
+  local weights, slopes = self.weights, below.layer.gradients
+  local own, means, marks = below.sources:slice(0, #sources), below.layer:records(#sources)
+  -- stylua: ignore
+  core.layer_backward(
+    weights.root, weights.neighbor, weights.bias, sources, block.indptr, block.indices, gradient, self.scratch,
+    slopes.root, slopes.neighbor, slopes.bias, own, means, marks, below.dropout, below.is_first
+  )
 end
 
 ---Weights start uniform within 1 / sqrt(inputs), as PyTorch's linear layers do.

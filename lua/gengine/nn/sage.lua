@@ -59,11 +59,11 @@ function Sage:backward(batch)
   -- From the last layer down, each output gives way to its gradient.
   local is_link, last = self.task == "link", values[#self.layers]
   local loss = is_link and link.loss(last, batch) or core.cross_entropy(last, batch.seed.y)
-  for number = #self.layers, 1, -1 do
-    self.layers[number]:set_gradients(values[number], values[number - 1])
-    if number > 1 then
-      self.layers[number]:backward(values[number], values[number - 1], batch.blocks[number], self.dropout)
-    end
+  self.layers[#self.layers]:set_gradients(last, values[#self.layers - 1])
+  for number = #self.layers, 2, -1 do
+    local below =
+      { layer = self.layers[number - 1], sources = values[number - 2], dropout = self.dropout, is_first = number == 2 }
+    self.layers[number]:backward(values[number], values[number - 1], batch.blocks[number], below)
   end
   if rawget(self, "parallel") then
     return self.parallel:average(loss, is_link and #batch.pairs or place.on_host(batch.seed.y):gt(-1):sum())

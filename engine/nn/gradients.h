@@ -1,0 +1,14 @@
+/* The gradients of a layer's weights on the host, for operands that have been checked. */
+#pragma once
+
+#include "engine/nn/nn.h"
+
+/* Gives rows [start, stop) of the output's gradient just before they are used. It may write them in `room`.
+ */
+typedef const float *(*ge_gradient_source)(const void *context, int64_t start, int64_t stop, float *room);
+
+/* The bytes of `room` that ge_sum_gradients needs: a multiple of a cache line. */
+size_t ge_gradients_room(ge_layer_rows rows);
+
+ge_status ge_sum_gradients(ge_layer result, ge_layer_rows rows, ge_gradient_source source,
+                           const void *context, float *room);
