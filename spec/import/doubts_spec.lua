@@ -117,7 +117,7 @@ describe("a node table", function()
     refuses(LINE, years, 'line 1: it may be a header, as "country" is in no edge', "--header yes")
     assert.same({ 3, 2 }, run(LINE .. " --header yes", years).node.x.shape)
     warns(LINE, { e = COUNTRIES, n = "country,2020,2019\n" .. ROWS }, "in no edge", "if line 1 is a header")
-    warns(LINE, { e = COUNTRIES, n = ROWS .. "Total,9,12\n" }, "1 ids are in no edge", '"Total", is a footer')
+    warns(LINE, { e = COUNTRIES, n = ROWS .. "Total,9,12\n" }, "has 1 id in no edge", '"Total", is a footer')
     is_quiet(LINE, { e = COUNTRIES, n = ROWS })
   end)
 

@@ -208,8 +208,8 @@ function held_out.apply(job, draft, list, edges)
   for index, split in ipairs(list) do
     for other = 1, #list do
       if other ~= index and overlaps[index][other] then
-        local facts = "warning: the edge splits %s and %s overlap in %s pairs"
-        job:note(facts, list[other].name, split.name, units.count(overlaps[index][other]))
+        local facts = "warning: the edge splits %s and %s overlap in %s"
+        job:note(facts, list[other].name, split.name, units.counted(overlaps[index][other], "pair"))
       end
     end
     if split.tape.rows == 0 then

@@ -181,7 +181,7 @@ local function report_table(job, column, flags, numbering)
     core.close(nodes)
   end)
   if count > 0 then
-    local facts = ("%s: %s ids are in no edge, such as %s"):format(column.label, units.count(count), example)
+    local facts = ("%s has %s in no edge, such as %s"):format(column.label, units.counted(count, "id"), example)
     job:note("%s", at_rim and ("warning: %s: %s"):format(facts, at_rim) or facts)
   end
 end

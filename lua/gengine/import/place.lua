@@ -173,7 +173,7 @@ local function write(job, draft, group, name, layout, column)
     end)
   end)
   if missing > 0 then
-    job:note("warning: %s.%s has %s missing values, which are NaN", group, name, units.count(missing))
+    job:note("warning: %s.%s has NaN for %s", group, name, units.counted(missing, "missing value"))
   end
 end
 
@@ -223,7 +223,7 @@ local function write_labels(job, draft, column, count)
   end
   local unlabelled = classes and labels:lt(0):sum() or 0
   if unlabelled > 0 then
-    job:note("node.y: %s nodes have no label", units.count(unlabelled))
+    job:note("node.y: no label for %s", units.counted(unlabelled, "node"))
   elseif not classes then
     job:note("node.y: not all values are whole numbers below 2^31, so they are no classes")
   end

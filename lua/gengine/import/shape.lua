@@ -180,29 +180,29 @@ end
 ---@param symmetric boolean? Whether the file holds one triangle of a symmetric matrix.
 function shape.apply(job, edges, symmetric)
   local settings = job.settings
-  local function report(format, count)
-    job:note(format, units.count(count))
+  local function report(format, noun, count)
+    job:note(format, units.counted(count, noun))
   end
   if symmetric then
-    report("the matrix is symmetric, so its other triangle adds %s edges", mirror(edges, mark_loops(edges, false)))
+    report("the matrix is symmetric, so its other triangle adds %s", "edge", mirror(edges, mark_loops(edges, false)))
   end
   if settings.reverse then
     edges.chunks = reversed(edges.chunks)
-    report("--reverse turned %s edges round", edges.count)
+    report("--reverse turned %s round", "edge", edges.count)
   end
   if settings.self_loops == "drop" then
-    report("--self-loops drop removed %s loops", drop(edges, mark_loops(edges, true)))
+    report("--self-loops drop removed %s", "loop", drop(edges, mark_loops(edges, true)))
   end
   if settings.dedup then
-    report("--dedup removed %s repeated edges", drop(edges, (compare_pairs(job, edges))))
+    report("--dedup removed %s", "repeated edge", drop(edges, (compare_pairs(job, edges))))
   end
   if settings.undirected then
-    report("--undirected added %s reverse edges", mirror(edges, (select(2, compare_pairs(job, edges)))))
+    report("--undirected added %s", "reverse edge", mirror(edges, (select(2, compare_pairs(job, edges)))))
   elseif not symmetric and is_one_way(job, edges) then
     job:note("warning: no edge has its reverse; if the file stores each undirected edge once, add --undirected")
   end
   if settings.self_loops == "add" then
-    report("--self-loops add added %s loops", add_loops(job, edges))
+    report("--self-loops add added %s", "loop", add_loops(job, edges))
   end
 end
 

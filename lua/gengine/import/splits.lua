@@ -260,14 +260,14 @@ local function report(job, list, count, labels)
     end
     for other = 1, index do
       if shared[other] and other == index then
-        job:note("warning: the split %s repeats %s ids", split.name, units.count(shared[other]))
+        job:note("warning: the split %s repeats %s", split.name, units.counted(shared[other], "id"))
       elseif shared[other] then
-        local facts = "warning: the splits %s and %s overlap in %s nodes"
-        job:note(facts, list[other].name, split.name, units.count(shared[other]))
+        local facts = "warning: the splits %s and %s overlap in %s"
+        job:note(facts, list[other].name, split.name, units.counted(shared[other], "node"))
       end
     end
     if unlabelled > 0 then
-      job:note("warning: the split %s has %s unlabelled nodes", split.name, units.count(unlabelled))
+      job:note("warning: the split %s has %s", split.name, units.counted(unlabelled, "unlabelled node"))
     elseif #nodes == 0 then
       job:note("warning: the split %s is empty", split.name)
     end
