@@ -107,7 +107,7 @@ local function number_classes(job, column, dictionary, what)
   end
   text.warn_of_near_names(job, what, column.names)
   local none = missing[1] and ("; %s became -1"):format(table.concat(missing, " and ")) or ""
-  job:note("%s: text, numbered as %s classes in ascending order%s", what, units.count(#kept), none)
+  job:note("%s: text, numbered as %s in ascending order%s", what, units.counted(#kept, "class"), none)
 end
 
 ---@param job ge.Work
@@ -203,7 +203,7 @@ local function read_lists(job, from, numbering)
   elseif keyed and lists > 0 then
     numbering:add({ label = from.label, chunks = only(tape:replay(), 1) })
   end
-  job:note("%s: %s lists of active features, numbered below %d", from.label, units.count(lists), width)
+  job:note("%s: %s of active features, numbered below %d", from.label, units.counted(lists, "list"), width)
   local column = { label = from.label, dtype = "f32", rows = lists, row_shape = { width }, chunks = tape:replay() }
   column.keyed, column.sparse, column.tape = keyed, true, tape
   return column

@@ -114,7 +114,7 @@ local function size_shares(job, list, pairs_of, node_count)
   elseif rest then
     rest.wanted = free - taken
   end
-  job:note("edge splits: shares of %s pairs of nodes, drawn with --seed %d", units.count(free), job.settings.seed)
+  job:note("edge splits: shares of %s of nodes, drawn with --seed %d", units.counted(free, "pair"), job.settings.seed)
   return free
 end
 

@@ -277,9 +277,9 @@ function Numbering:settle()
     return job:note("ids: kept as they are, for %s", units.counted(self.count, "node"))
   end
   local name_at = names.reader(self.originals)
-  local facts = "ids: %s distinct %s from %s to %s, renumbered from 0 in ascending order"
+  local facts = "ids: %s from %s to %s, renumbered from 0 in ascending order"
   local first, last = names.show(name_at(0)), names.show(name_at(self.count - 1))
-  job:note(facts, units.count(self.count), self.dictionary and "names" or "integers", first, last)
+  job:note(facts, units.counted(self.count, self.dictionary and "distinct name" or "distinct integer"), first, last)
 end
 
 ---An id of a chunk, as its file has it.

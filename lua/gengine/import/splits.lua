@@ -240,8 +240,8 @@ local function draw_shares(job, list, count, labels)
     split.nodes, start = nodes_of(chosen), stop
   end
   core.close(pool)
-  local among = labels and "labelled nodes" or "nodes"
-  job:note("splits: shares of the %s %s, drawn with --seed %d", units.count(total), among, job.settings.seed)
+  local among = units.counted(total, labels and "labelled node" or "node")
+  job:note("splits: shares of the %s, drawn with --seed %d", among, job.settings.seed)
 end
 
 ---@param job ge.Work

@@ -236,8 +236,8 @@ function text.record(job, from, picks)
   if matrix and matrix.entries ~= tape.rows then
     errors.fail("it announces %d entries and holds %d: it is cut short or damaged", matrix.entries, tape.rows)
   elseif matrix then
-    local facts = "%s: Matrix Market, %s, %s entries; its row 1 is node 0"
-    job:note(facts, from.label, matrix.symmetry, units.count(tape.rows))
+    local facts = "%s: Matrix Market, %s, %s %s; its row 1 is node 0"
+    job:note(facts, from.label, matrix.symmetry, units.count(tape.rows), tape.rows == 1 and "entry" or "entries")
   else
     report(job, from, found, tape.rows)
   end
