@@ -29,6 +29,7 @@ docs: all ## Write the generated parts of the docs
 LINT_TOOLS := $(CACHE)/lint/bin
 DEV_PACKAGES += clang-format clang-tidy lua-check python3-numpy gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 C_FILES = $(shell find engine kernels spec examples -name '*.[ch]')
+CUDA_FILES = $(wildcard kernels/cuda/*.cu kernels/cuda/*.cuh)
 TIDIED = $(SOURCES) $(CLI_SOURCES) $(filter spec/%.c examples/%.c,$(C_FILES))
 LUA_FOLDERS := engine lua examples spec
 
@@ -41,7 +42,7 @@ $(LINT_TOOLS)/ruff:
 lint: $(LINT_TOOLS)/ruff ## Check warnings, formatting and types
 	@$(MAKE) --no-print-directory all BUILD=build/lint WERROR=1
 	@echo clang-format, clang-tidy
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES) $(CUDA_FILES)
 	@printf '%s\n' $(TIDIED) | xargs -P $(JOBS) -I FILE clang-tidy --quiet FILE -- $(LANGUAGE) -Iengine $(INCLUDES) \
 	  $(if $(filter %avx2.c,$(KERNELS)),$(AVX2)) 2>build/lint/tidy.log
 	luacheck --quiet $(LUA_FOLDERS)
@@ -52,6 +53,6 @@ lint: $(LINT_TOOLS)/ruff ## Check warnings, formatting and types
 	$(LINT_TOOLS)/ruff format --quiet --no-cache --line-length 120 --check .
 
 format: $(LINT_TOOLS)/ruff ## Format the code
-	@clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES) $(CUDA_FILES)
 	@$(LINT_TOOLS)/stylua $(LUA_FOLDERS)
 	@$(LINT_TOOLS)/ruff format --quiet --no-cache --line-length 120 .
