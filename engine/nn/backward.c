@@ -68,15 +68,15 @@ static const float *read_messages(const void *context, int64_t start, int64_t st
   return out;
 }
 
-/* The scratch memory starts with `spared` bytes for other use. */
-static ge_status lay_out(backward_pass *job, ge_layer_input input, size_t spared, ge_scratch *scratch) {
+/* The scratch memory starts with `reserved` bytes for other use. */
+static ge_status lay_out(backward_pass *job, ge_layer_input input, size_t reserved, ge_scratch *scratch) {
   int64_t floats = KINDS * (job->outputs + job->dst_count) * job->step, starts = input.sources->shape[0] + 1;
   int64_t deliveries = input.indices->shape[0] + job->dst_count;
-  if (deliveries + job->dst_count > INT32_MAX)
+  if (GE_MAX(deliveries, KINDS * job->dst_count) > INT32_MAX)
     return ge_fail(GE_BAD_VALUE, "the block has too many edges to train on");
-  GE_TRY(ge_scratch_reserve(scratch, spared + (size_t)floats * sizeof(float) +
+  GE_TRY(ge_scratch_reserve(scratch, reserved + (size_t)floats * sizeof(float) +
                                          (size_t)(starts + deliveries) * sizeof(int32_t)));
-  job->weights = (float *)((char *)scratch->data + spared);
+  job->weights = (float *)((char *)scratch->data + reserved);
   job->messages = job->weights + KINDS * job->outputs * job->step;
   job->starts = (int32_t *)(job->weights + floats);
   job->inboxes = job->starts + starts;

@@ -4,7 +4,7 @@
 #include "engine/device/cpu.h"
 #include "engine/nn/operands.h"
 
-enum { POSITION_BYTES = GE_DROP_BLOCKS_A_POSITION * sizeof(ge_words) };
+enum { POSITION_BYTES = GE_DROP_BLOCKS_A_POSITION * sizeof(ge_words), MARKS_A_TASK = 4 * POSITION_BYTES };
 
 typedef struct drawing {
   ge_stream stream;
@@ -35,7 +35,7 @@ ge_status ge_draw_marks(const ge_activation *activation) {
   int64_t count = ge_array_count(activation->marks);
   drawing job = {activation->stream, ge_dropout_threshold(activation->dropout), activation->marks->data};
   if (job.threshold > 0)
-    return ge_parallel_for(count, 4 * POSITION_BYTES, draw, &job);
+    return ge_parallel_for(count, MARKS_A_TASK, draw, &job);
   memset(job.marks, 0xFF, (size_t)count);
   return GE_OK;
 }

@@ -3,8 +3,7 @@
 
 #include "engine/nn/nn.h"
 
-/* Gives rows [start, stop) of the output's gradient just before they are used. It may write them in `room`.
- */
+/* Gives rows [start, stop) of the output's gradient as they are needed, perhaps in `room`. */
 typedef const float *(*ge_gradient_source)(const void *context, int64_t start, int64_t stop, float *room);
 
 /* The bytes of `room` that ge_sum_gradients needs: a multiple of a cache line. */

@@ -43,8 +43,8 @@ ge_status ge_layer_forward(ge_layer layer, ge_layer_input input, ge_layer_rows r
 /* Sets the gradients of the weights from the gradient of the output. */
 ge_status ge_layer_gradients(ge_layer result, ge_layer_rows rows, ge_scratch *scratch);
 
-/* Sets the gradients of the weights below. Unless that layer is the first, it also replaces the sources with
- * the gradient of its output. */
+/* Sets the gradients of the weights below. The sources give way to the gradient of that layer's output, or if
+ * it is the first, to unspecified values. */
 ge_status ge_layer_backward(ge_layer layer, ge_layer_input input, const ge_array *gradient,
                             ge_layer_below below, ge_scratch *scratch);
 

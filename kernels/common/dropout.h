@@ -1,5 +1,5 @@
-/* Which outputs dropout keeps. A mark is a byte with a bit for each of eight columns, and each row starts
- * with a new one. */
+/* Dropout's marks. A mark is a byte with a bit for each of eight columns, and each row starts with a new one.
+ * As drawn, it says which outputs are kept; after the activation, which are not zero. */
 #pragma once
 
 #include "kernels/common/random.h"

@@ -82,10 +82,10 @@ typedef struct ge_panel {
   int64_t width, step;
 } ge_panel;
 
-/* Up to GE_KEPT_ROWS by GE_KEPT_COLUMNS of a layer's `outputs`, and what they come from. `weights` has a row
- * for each column: that of the root weight and then of the neighbor weight, padded with zeros like a panel's.
- */
-#define GE_KEPT_ROWS 64
+/* Up to GE_KEPT_ROWS by GE_KEPT_COLUMNS of a layer's `outputs`, and what they come from. A row of `weights`
+ * is a column of the root weight and then of the neighbor weight, padded with zeros like a row of a panel.
+ * Each row of the tile takes 2 KiB of the stack. */
+#define GE_KEPT_ROWS 32
 #define GE_KEPT_COLUMNS 256
 typedef struct ge_kept_tile {
   int rows, columns;

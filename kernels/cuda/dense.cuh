@@ -59,7 +59,7 @@ KERNEL ge_sum_rows(ge_matrix_arguments a) {
   }
 }
 
-/* A thread takes the eight values that share a block of the generator, numbered as on the CPU. */
+/* The mark that ge_draw_marks gives on the host. */
 DEVICE unsigned draw_mark(ge_stream stream, uint32_t threshold, int64_t index) {
   if (threshold == 0)
     return 0xFF;
@@ -67,8 +67,9 @@ DEVICE unsigned draw_mark(ge_stream stream, uint32_t threshold, int64_t index) {
   ge_words words = ge_philox(stream, (uint32_t)(block / GE_DROP_BLOCKS_A_POSITION),
                              (uint32_t)(block % GE_DROP_BLOCKS_A_POSITION));
   if (threshold == GE_DROP_HALF) {
-    uint32_t word = index & 8 ? (index & 4 ? words.at[3] : words.at[2]) : (index & 4 ? words.at[1] : words.at[0]);
-    return word >> index % 4 * 8 & 0xFF;
+    /* Constant subscripts keep the words in registers. */
+    uint32_t even = index & 8 ? words.at[2] : words.at[0], odd = index & 8 ? words.at[3] : words.at[1];
+    return (index & 4 ? odd : even) >> index % 4 * 8 & 0xFF;
   }
   unsigned mark = 0;
 #pragma unroll
@@ -99,7 +100,8 @@ KERNEL ge_activate_backward(ge_activation_arguments a) {
   FOR_EACH_BY_WARP(row, a.rows) {
     const uint8_t *marks = a.marks + row * ge_marks_a_row(a.columns);
     for (int64_t k = lane_index(); k < a.columns; k += GE_WARP)
-      a.values[row * a.columns + k] = marks[k / 8] >> k % 8 & 1 ? a.gradient[row * a.columns + k] * a.scale : 0;
+      a.values[row * a.columns + k] =
+          marks[k / 8] >> k % 8 & 1 ? a.gradient[row * a.columns + k] * a.scale : 0;
   }
 }
 

@@ -69,19 +69,25 @@ describe("#cuda the trainer on a GPU", function()
     expect_same_training(labelled_dataset(), ge.config():with(changes):with("model={hidden: 13, dropout: 0.3}"), 3)
   end)
 
-  it("drops the outputs that the CPU does, over several positions of the generator", function()
+  it("drops the outputs that the CPU does, over several positions of the generator, and passes a NaN", function()
     local function activated(device, dropout)
       local layer = new_layer(1, 21, new_random(0, "weights", 1), device)
       local rows, out = place.zeros("f32", { 2800, 1 }, device), place.zeros("f32", { 2800, 21 }, device)
       local indptr, indices = place.zeros("i32", { 2801 }, device), place.zeros("i32", { 0 }, device)
-      layer.weights.bias = place.move(ge.zeros("f32", { 1, 21 }) + 1, device)
+      local bias = ge.zeros("f32", { 1, 21 }) + 1
+      bias:view()[9] = 0 / 0
+      layer.weights.bias = place.move(bias, device)
       layer:forward(rows, indptr, indices, rows, out, { dropout, 5, "dropout", 1, 2, 3 })
-      return out:to("cpu"), select(2, layer:records(2800)):to("cpu")
+      local values = out:to("cpu")
+      return values:eq(0), values:eq(values), select(2, layer:means_and_marks(2800)):to("cpu")
     end
     for _, dropout in ipairs({ 0, 0.3, 0.5 }) do
       local expected, found = { activated("cpu", dropout) }, { activated("cuda:0", dropout) }
-      assert.near(dropout, found[1]:eq(0):mean(), 0.02)
-      assert(found[1]:equal(expected[1]) and found[2]:equal(expected[2]), dropout)
+      assert.near(dropout, found[1]:mean(), 0.02)
+      assert.near((1 - dropout) / 21, 1 - found[2]:mean(), 0.005)
+      for i, result in ipairs(found) do
+        assert(result:equal(expected[i]), dropout)
+      end
     end
   end)
 

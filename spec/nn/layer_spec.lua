@@ -187,8 +187,8 @@ describe("a layer", function()
     case.gradient:view()[66 * 20 + 9] = 0 / 0
     support.on_each_cpu_path(function()
       local results, under = gradients(case), backward(case, below, false)
-      for _, value in ipairs({ results[1]:view()[9], results[3]:view()[9], under[3]:view()[0], under[4]:view()[66 * 3] }) do
-        assert.are_not.equal(value, value)
+      for array, at in pairs({ [results[1]] = 9, [results[3]] = 9, [under[3]] = 0, [under[4]] = 66 * 3 }) do
+        assert.are_not.equal(array:view()[at], array:view()[at])
       end
       assert.equal(0, results[3]:view()[8])
     end)
@@ -205,6 +205,31 @@ describe("a layer", function()
         assert.equal(i >= 21 and i < 42 and kept[i] > 0, values[i] ~= values[i])
       end
       assert.is_true(made.marks:equal(marks_of(made.out)))
+    end)
+  end)
+
+  it("does not turn an infinity into a NaN where a row is padded", function()
+    for column = 90, 104 do
+      local case = new_case(1, 105, 21)
+      case.root, case.indptr, case.indices = case.root * 0 + 1, ge.zeros("i32", 2), ge.zeros("i32", 0)
+      case.sources:view()[column] = math.huge
+      support.on_each_cpu_path(function()
+        assert.is_true(forward(case, 0.5).out:eq(math.huge):equal(factors(1, 21, 0.5):gt(0)))
+      end)
+    end
+  end)
+
+  it("adds up in another order than BLAS once half is dropped, which shows that it skips with AVX2", function()
+    local case = new_case(40, 100, 64)
+    case.sources, case.root = case.sources / 7, case.root / 3
+    support.on_each_cpu_path(function()
+      local expected, out = forward(case, 0).out:view(), forward(case, 0.5).out:view()
+      local differs = false
+      for i = 0, #out - 1 do
+        differs = differs or out[i] > 0 and out[i] ~= 2 * expected[i]
+        assert.is_true(out[i] == 0 or math.abs(out[i] - 2 * expected[i]) < 1e-3)
+      end
+      assert.equal(core.cpu_path() == "avx2", differs)
     end)
   end)
 

@@ -69,6 +69,25 @@ describe("GraphSAGE", function()
     end
   end)
 
+  it("drops other outputs in each layer, batch and epoch, and the same ones again", function()
+    local wide = cfg:with("model.hidden=64")
+    local model, loader, seen = ge.nn.sage(data, wide), ge.loader(data, wide), {}
+    for name, weight in pairs(model.weights) do
+      local values = weight:view()
+      for i = 0, #values - 1 do
+        values[i] = name:find("bias") and 1 or 0
+      end
+    end
+    for number, place in ipairs({ { 1, 1 }, { 1, 2 }, { 2, 1 }, { 1, 1 } }) do
+      model:backward(loader:batch(unpack(place)))
+      for layer = 1, 2 do
+        local marks = support.bytes(select(2, model.layers[layer]:means_and_marks(1)))
+        assert.equal(number == 4 and layer or nil, seen[marks])
+        seen[marks] = layer
+      end
+    end
+  end)
+
   it("evaluates as plain loops over all neighbours do, in pieces of any size", function()
     local model, loader = ge.nn.sage(data, cfg), ge.loader(data, cfg)
     train(model, ge.nn.adam(model), loader, 1)

@@ -26,12 +26,11 @@ function Layer:buffer(name, rows, columns, dtype)
   return self.buffers[name]:slice(0, rows)
 end
 
----What `forward` leaves for the gradients: the means, and a bit for each output that is not zero.
----@package
+---Where `forward` leaves the means, and a bit for each activated output that is not zero.
 ---@param rows integer
 ---@return ge.Array means
 ---@return ge.Array marks
-function Layer:records(rows)
+function Layer:means_and_marks(rows)
   return self:buffer("means", rows, #self.weights.root), self:buffer("marks", rows, math.ceil(self.outputs / 8), "u8")
 end
 
@@ -43,7 +42,7 @@ end
 ---@param activation? any[] For ReLU and dropout: the share to drop, then a seed, a purpose and three coordinates.
 function Layer:forward(sources, indptr, indices, own, out, activation)
   local root, neighbor, bias = self.weights.root, self.weights.neighbor, self.weights.bias
-  local means, marks = self:records(#own)
+  local means, marks = self:means_and_marks(#own)
   local rest = activation and { marks, unpack(activation) } or {}
   core.layer_forward(root, neighbor, bias, sources, indptr, indices, own, means, out, self.scratch, unpack(rest))
 end
@@ -53,7 +52,7 @@ end
 ---@param sources ge.Array
 function Layer:set_gradients(gradient, sources)
   local root, neighbor, bias = self.gradients.root, self.gradients.neighbor, self.gradients.bias
-  local own, means = sources:slice(0, #gradient), self:records(#gradient)
+  local own, means = sources:slice(0, #gradient), self:means_and_marks(#gradient)
   core.layer_gradients(root, neighbor, bias, own, means, gradient, self.scratch)
 end
 
@@ -65,7 +64,7 @@ end
 ---@param below { layer: ge.Layer, sources: ge.Array, dropout: number, is_first: boolean }
 function Layer:backward(gradient, sources, block, below)
   local weights, slopes = self.weights, below.layer.gradients
-  local own, means, marks = below.sources:slice(0, #sources), below.layer:records(#sources)
+  local own, means, marks = below.sources:slice(0, #sources), below.layer:means_and_marks(#sources)
   -- stylua: ignore
   core.layer_backward(
     weights.root, weights.neighbor, weights.bias, sources, block.indptr, block.indices, gradient, self.scratch,
