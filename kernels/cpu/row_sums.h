@@ -30,14 +30,14 @@ static inline void sum_listed(const float *rows, int64_t step, const int32_t *li
   }
 }
 
+/* With several rows read side by side, it is faster to prefetch only their first lines than all of them. */
 static void mean(ge_edges edges, const float *rows, int64_t start, int64_t stop, float *means) {
   enum { AHEAD = 8 };
   int64_t fetched = edges.indptr[start], end = edges.indptr[stop];
   for (int64_t dst = start; dst < stop; dst++) {
     int64_t first = edges.indptr[dst], count = edges.indptr[dst + 1] - first;
     for (; fetched < end && fetched < first + count + AHEAD; fetched++)
-      prefetch_row((const char *)(rows + edges.indices[fetched] * edges.width),
-                   (size_t)edges.width * sizeof *rows);
+      __builtin_prefetch(rows + edges.indices[fetched] * edges.width);
     sum_listed(rows, edges.width, edges.indices + first, count, edges.width, count ? 1.0f / (float)count : 0,
                means + dst * edges.width);
   }
