@@ -230,7 +230,7 @@ local function draw_shares(job, list, count, labels)
     sum = sum + (tonumber(split.share) or 0)
     local stop = split == rest and #pool or math.floor(sum * total + 0.5)
     if stop > #pool or sum > 1 + 1e-9 then
-      errors.fail("the splits' shares add up to more than the %s nodes that are free", units.count(#pool))
+      errors.fail("the splits' shares add up to more than the %s", units.counted(#pool, "free node"))
     end
     local chosen = core.zeros("bool", { count })
     local is_chosen = view.pointer(chosen)
