@@ -6,7 +6,7 @@
 #include "engine/graph/idset.h"
 
 /* Links are compared a part of the edges at a time, as a copy of them all would outweigh the graph. */
-enum { PARTS = 4, ROWS_BETWEEN_CHECKS = 1 << 16 };
+enum { PARTS = 4, ROWS_BETWEEN_CHECKS = 1 << 16, EDGES_AT_ONCE = 256 };
 
 static bool has(const uint64_t *words, int64_t id) { return words[id / 64] >> id % 64 & 1; }
 
@@ -26,23 +26,49 @@ typedef struct grouping {
   int64_t *ids;
 } grouping;
 
+typedef struct pending_edge {
+  int32_t lower, higher;
+  int64_t at;
+} pending_edge;
+
+/* Cursors and groups lie far apart in memory, so each is asked for a loop before its use. */
+static void place_edges(const grouping *job, const pending_edge *edges, int count) {
+  int64_t positions[EDGES_AT_ONCE];
+  for (int i = 0; i < count; i++)
+    __builtin_prefetch(job->cursors + edges[i].lower, 1);
+  for (int i = 0; i < count; i++)
+    positions[i] = job->cursors[edges[i].lower]++;
+  if (!job->ids)
+    return;
+  for (int i = 0; i < count; i++) {
+    __builtin_prefetch(job->higher_ends + positions[i], 1);
+    __builtin_prefetch(job->ids + positions[i], 1);
+  }
+  for (int i = 0; i < count; i++) {
+    job->higher_ends[positions[i]] = edges[i].higher;
+    job->ids[positions[i]] = id_at(job->graph, edges[i].at);
+  }
+}
+
 /* Counts the edges whose lower end is in [first, stop), or stores them once there is room. */
 static ge_status group_edges(const grouping *job, int64_t first, int64_t stop) {
   const int64_t *indptr = job->graph->in.indptr.data;
   const int32_t *indices = job->graph->in.indices.data;
+  pending_edge pending[EDGES_AT_ONCE];
+  int count = 0;
   for (int64_t node = first; node < job->graph->node_count; node++) {
     GE_TRY(check_in(node));
     for (int64_t at = indptr[node]; at < indptr[node + 1]; at++) {
-      int64_t lower = GE_MIN(node, (int64_t)indices[at]);
-      if (lower < first || lower >= stop || indices[at] == node)
-        continue;
-      int64_t position = job->cursors[lower]++;
-      if (job->ids) {
-        job->higher_ends[position] = (int32_t)(node + indices[at] - lower);
-        job->ids[position] = id_at(job->graph, at);
+      int32_t lower = GE_MIN((int32_t)node, indices[at]), higher = GE_MAX((int32_t)node, indices[at]);
+      pending[count] = (pending_edge){lower, higher, at};
+      count += (lower >= first) & (lower < stop) & (lower != higher); /* a branch would be unpredictable */
+      if (count == EDGES_AT_ONCE) {
+        place_edges(job, pending, count);
+        count = 0;
       }
     }
   }
+  place_edges(job, pending, count);
   return GE_OK;
 }
 

@@ -1,6 +1,6 @@
 #include "engine/task/hubs.h"
 
-enum { HUB_DEGREE = 4096, SCANS_BEFORE_INDEX = 8, EDGES_A_BUCKET = 8 };
+enum { HUB_DEGREE = 4096, SCANS_BEFORE_INDEX = 8, EDGES_A_BUCKET = 8, AHEAD = 16 };
 
 /* The row's offsets, grouped by a hash of their sources. Bucket b is offsets[starts[b] .. starts[b + 1]). */
 struct ge_row_index {
@@ -47,12 +47,18 @@ static ge_row_index *new_index(const uint32_t *sources, int64_t start, int64_t s
   if (!made)
     return NULL;
   uint32_t *starts = made->starts, *offsets = starts + buckets + 1;
-  for (int64_t at = start; at < stop; at++)
+  for (int64_t at = start; at < stop; at++) {
+    __builtin_prefetch(starts + bucket_of(sources[GE_MIN(at + AHEAD, stop - 1)], buckets), 1);
     starts[bucket_of(sources[at], buckets)]++;
+  }
   for (uint32_t bucket = 0; bucket < buckets; bucket++)
     starts[bucket + 1] += starts[bucket];
-  for (int64_t at = stop - 1; at >= start; at--)
+  for (int64_t at = stop - 1; at >= start; at--) {
+    /* A bucket's start is fetched first, since it says which offset to fetch. */
+    __builtin_prefetch(starts + bucket_of(sources[GE_MAX(at - AHEAD - AHEAD, start)], buckets), 1);
+    __builtin_prefetch(offsets + starts[bucket_of(sources[GE_MAX(at - AHEAD, start)], buckets)], 1);
     offsets[--starts[bucket_of(sources[at], buckets)]] = (uint32_t)(at - start);
+  }
   made->start = start, made->stop = stop;
   made->bucket_count = buckets;
   made->offsets = offsets;
