@@ -218,3 +218,18 @@ describe("a loader's transform", function()
     end, "transform must be a function of a batch")
   end)
 end)
+
+describe("the built-in loss", function()
+  it("is announced when it is NaN, and only then", function()
+    for _, task in ipairs({ "node", "link" }) do
+      local own, chosen = support.random_dataset(50, 300, 4), ge.config("device=cpu", "loader.task=" .. task)
+      local function train()
+        ge.nn.sage(own, chosen):backward(ge.loader(own, chosen):batch(1, 1))
+      end
+      own.node.x = ge.zeros("f32", { 50, 4 })
+      assert.is_nil(support.notices(train):find("NaN"))
+      own.node.x = own.node.x / 0
+      assert.matches("the loss is NaN", support.notices(train))
+    end
+  end)
+end)

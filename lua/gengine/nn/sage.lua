@@ -147,6 +147,9 @@ function Sage:backward(batch, gradient, target_gradient)
     labels = self.network:labels_of(pass)
     loss = core.cross_entropy(outputs[1], labels, pass.weights)
   end
+  if loss ~= loss then
+    errors.notice("the loss is NaN, so training learns nothing: look for NaN in the features, or lower train.lr")
+  end
   self.network:backward(pass)
   if rawget(self, "parallel") then
     local mean = self.parallel:average(loss or 0, weight_of(pass, labels))
