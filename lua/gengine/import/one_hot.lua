@@ -59,7 +59,8 @@ return function(job, inputs, what)
     if column.unit then
       errors.fail("a date cannot be a feature: give it a column of its own")
     elseif column.names then
-      job:note("%s: features %d to %d are the classes of %s", what, width, width + own - 1, errors.show(from.one_hot))
+      local text = "%s: features %d to %d are one-hot, with one for each value of %s"
+      job:note(text, what, width, width + own - 1, errors.show(from.one_hot))
     elseif column.dtype ~= "f32" then
       dtype = "f64"
     end
