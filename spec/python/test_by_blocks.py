@@ -518,3 +518,24 @@ def test_the_steps_between_a_list_of_layers_follow_the_mode_of_the_model_that_ha
     assert_close(fast(batch), whole)
     model.train()
     assert not torch.allclose(fast(batch), whole)
+
+
+def test_following_the_layers_leaves_a_frozen_batch_norm_frozen():
+    batch = first(untyped())
+    layers, norm = [pyg.SAGEConv(batch.x.shape[1], 8), pyg.SAGEConv(8, 2)], nn.BatchNorm1d(8).eval()
+    model = nn.ModuleList([*layers, norm]).to(batch.x.dtype)
+    fast = by_blocks(layers, between=norm)
+    model.eval()
+    expected = fast(batch)
+    model.train()
+    norm.eval()
+    assert_close(fast(batch), expected)
+    assert fast.training and not norm.training
+
+
+def test_a_dropout_stays_on_in_evaluation_if_the_new_module_was_switched():
+    batch, dropout = first(untyped()), nn.Dropout(0.5)
+    fast = by_blocks([pyg.SAGEConv(batch.x.shape[1], 8), pyg.SAGEConv(8, 2)], between=dropout).to(batch.x.dtype)
+    fast.eval()
+    dropout.train()
+    assert not torch.allclose(fast(batch), fast(batch))

@@ -167,11 +167,20 @@ class ByBlocks(nn.Module):
                 if kind not in (known := batch.node_types if name == "x" else batch.edge_types):
                     raise ValueError(f"{name} has an entry for {kind!r}, which is none of the batch's types {known}")
 
+    def _follow_layers(self) -> None:
+        """Takes the mode of a list's layers, when the caller has switched the model that they came from."""
+        if not self._is_list or any(layer.training == self.training for layer in self.model):
+            return
+        self.training = not self.training
+        for module in self.between.modules():
+            # A batch norm can only run frozen, so its mode is the caller's choice.
+            if not getattr(module, "track_running_stats", False):
+                module.training = self.training
+
     @uncompiled
     def forward(self, batch: Any, x: Any = None, *, edge_weight: Any = None, edge_attr: Any = None) -> Any:
         """The model's outputs for the seeds. For a HeteroData they are a dict by node type, as the arguments are."""
-        if self._is_list and all(layer.training != self.training for layer in self.model):
-            self.train(not self.training)  # the caller has switched the model that the layers came from
+        self._follow_layers()
         self._check(in_use=True)
         graph, edge_values = Subgraph(batch), {"edge_weight": edge_weight, "edge_attr": edge_attr}
         self._check_types(batch, graph.is_typed, {"x": x, **edge_values})
