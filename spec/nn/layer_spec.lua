@@ -142,7 +142,7 @@ describe("a layer", function()
     math.randomseed(7)
   end)
 
-  it("gives the output and the gradients that plain loops do", function()
+  it("gives the output and the gradients that plain loops do #slow", function()
     for number, shape in ipairs(SHAPES) do
       local case = new_case(shape[1], shape[2], shape[3], number % 2 * 0.75)
       local below = new_case(#case.sources, 3, shape[2])
@@ -157,7 +157,7 @@ describe("a layer", function()
     end
   end)
 
-  it("activates and marks the outputs that dropout keeps", function()
+  it("activates and marks the outputs that dropout keeps #slow", function()
     for _, shape in ipairs(SHAPES) do
       local case = new_case(unpack(shape))
       local out = plain_output(case)
@@ -203,7 +203,7 @@ describe("a layer", function()
     end)
   end)
 
-  it("drops the stated share of each column, with no row like another, and keeps the mean", function()
+  it("drops the stated share of each column, with no row like another, and keeps the mean #slow", function()
     for _, dropout in ipairs({ 0.25, 0.5, 0.6 }) do
       local values, seen = factors(4000, 101, dropout), {}
       assert.near(1, values:mean(), 0.01)

@@ -18,7 +18,7 @@ describe("--dtype NAME=q8", function()
     math.randomseed(3)
   end)
 
-  it("quantises an array that is larger than its memory, and makes the format 2", function()
+  it("quantises an array that is larger than its memory, and makes the format 2 #slow", function()
     local x = quantized.floats(9000, 512)
     local folder = importing.folder({ x = x, e = "0 1\n8999 2\n" })
     local data, report, out = importing.run("--edges $e --node x=$x --dtype x=q8 --memory 16M", folder)
